@@ -1,0 +1,1 @@
+"""Kinds, objects, selectors and actions as plain values. Nothing here does I/O."""

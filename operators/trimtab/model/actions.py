@@ -1,0 +1,154 @@
+"""What a plan asks for. These are values: the executor alone carries them out."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from trimtab.model.kinds import Kind
+from trimtab.model.objects import Json, Object, OwnerReference, Whole
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    kind: Kind
+    about: Object
+    reason: str
+    message: str
+    warning: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Announce:
+    """The Events that follow a write."""
+
+    success: Event | None = None
+    """The written object's name is appended to its message."""
+    failure: Event | None = None
+    """The server's answer is appended to its message. A mere conflict announces nothing."""
+
+
+@dataclass(frozen=True, slots=True)
+class Create:
+    """With `generateName` and no name, the executor picks the name before it sends."""
+
+    kind: Kind
+    body: Json
+    announce: Announce = Announce()
+
+
+@dataclass(frozen=True, slots=True)
+class Update:
+    """Replaces an object that has not changed since it was read. `body` starts as `old.body()`."""
+
+    kind: Kind
+    old: Whole
+    body: Json
+    subresource: str = ""
+    announce: Announce = Announce()
+
+
+@dataclass(frozen=True, slots=True)
+class Patch:
+    """A merge patch on an object that has not changed since it was read."""
+
+    kind: Kind
+    old: Object
+    patch: Json
+    announce: Announce = Announce()
+
+
+Propagation = Literal["Background", "Foreground", "Orphan"]
+
+
+@dataclass(frozen=True, slots=True)
+class Delete:
+    """Deletes this very object, never a namesake."""
+
+    kind: Kind
+    old: Object
+    propagation: Propagation | None = None
+    only_if_unchanged: bool = False
+    grace_seconds: int | None = None
+    announce: Announce = Announce()
+
+
+@dataclass(frozen=True, slots=True)
+class DeleteAll:
+    """Deletes every object of a kind in one namespace."""
+
+    kind: Kind
+    namespace: str
+    announce: Announce = Announce()
+
+    def __post_init__(self) -> None:
+        if not (self.namespace and self.kind.namespaced):
+            raise ValueError(f"refusing to delete all {self.kind} of the cluster")
+
+
+Write = Create | Update | Patch | Delete | DeleteAll
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """Writes that may be sent together.
+
+    With `slow_start` they go in rounds of 1, 2, 4..., and a failure cancels the later rounds.
+    """
+
+    writes: Sequence[Write]
+    slow_start: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class ConfirmAlive:
+    """Ends the plan unless a live read shows this very object, not being deleted."""
+
+    kind: Kind
+    obj: Object
+    same_spec: bool = False
+    """Also ends it if the object's generation has moved on."""
+
+
+Action = Write | Batch | ConfirmAlive | Event
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    write: Write
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    actions: Sequence[Action] = ()
+    """Carried out in order. The first failure ends them, and the key is retried with back-off."""
+    status: Callable[[Failure | None], Update | None] | None = None
+    """Written after the actions, even when one failed: it is told which."""
+    wake_after: float | None = None
+    """Seconds until the plan would change with no event to announce it."""
+
+
+def update_status(kind: Kind, obj: Whole, fields: Mapping[str, Any]) -> Update | None:
+    """Sets some fields of the status and keeps the rest. None when nothing differs.
+
+    The server omits most zeros and empty lists, so those count as equal to an absent field.
+    """
+    body = obj.body()
+    old = body.get("status") or {}
+    if all((old.get(field) or None) == (value or None) for field, value in fields.items()):
+        return None
+    return Update(kind, obj, {**body, "status": {**old, **fields}}, "status")
+
+
+def set_owners(kind: Kind, obj: Object, owners: Iterable[OwnerReference]) -> Patch:
+    references = [owner.to_json() for owner in owners]
+    return Patch(kind, obj, {"metadata": {"ownerReferences": references or None}})
+
+
+def remove_owners(kind: Kind, obj: Object, *uids: str) -> Patch:
+    return set_owners(kind, obj, (o for o in obj.metadata.owner_references if o.uid not in uids))
+
+
+def remove_finalizer(kind: Kind, obj: Object, finalizer: str) -> Patch:
+    kept = [name for name in obj.metadata.finalizers if name != finalizer]
+    return Patch(kind, obj, {"metadata": {"finalizers": kept or None}})

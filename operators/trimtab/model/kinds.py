@@ -1,0 +1,83 @@
+"""Kinds of API objects and their addresses."""
+
+from dataclasses import dataclass
+from urllib.parse import quote
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Kind:
+    group: str
+    version: str
+    name: str
+    plural: str
+    namespaced: bool = True
+
+    @property
+    def api_version(self) -> str:
+        return f"{self.group}/{self.version}" if self.group else self.version
+
+    def path(self, namespace: str = "", name: str | None = None, subresource: str = "") -> str:
+        """The URL path of the collection, or of the named object in it."""
+        segments = ["apis", self.group] if self.group else ["api"]
+        segments.append(self.version)
+        if namespace and self.namespaced:
+            segments += ["namespaces", namespace]
+        segments.append(self.plural)
+        if name is not None:
+            segments.append(name)
+        if subresource:
+            segments.append(subresource)
+        for segment in segments:
+            if not is_addressable(segment):
+                raise ValueError(f"{segment!r} cannot be part of the address of {self}")
+        return "/" + "/".join(quote(segment, safe="") for segment in segments)
+
+    def __str__(self) -> str:
+        return f"{self.plural}.{self.group}" if self.group else self.plural
+
+
+def is_addressable(name: str) -> bool:
+    """False for a name that the server would read as another path, however it is escaped."""
+    return name not in ("", ".", "..") and "/" not in name and "%" not in name
+
+
+ACCESS_REVIEW = Kind(
+    "authorization.k8s.io", "v1", "SubjectAccessReview", "subjectaccessreviews", namespaced=False
+)
+ACCESS_REVIEW_OF_SELF = Kind(
+    "authorization.k8s.io",
+    "v1",
+    "SelfSubjectAccessReview",
+    "selfsubjectaccessreviews",
+    namespaced=False,
+)
+API_SERVICE = Kind("apiregistration.k8s.io", "v1", "APIService", "apiservices", namespaced=False)
+CONFIG_MAP = Kind("", "v1", "ConfigMap", "configmaps")
+CONTROLLER_REVISION = Kind("apps", "v1", "ControllerRevision", "controllerrevisions")
+CRD = Kind(
+    "apiextensions.k8s.io",
+    "v1",
+    "CustomResourceDefinition",
+    "customresourcedefinitions",
+    namespaced=False,
+)
+CRON_JOB = Kind("batch", "v1", "CronJob", "cronjobs")
+DAEMON_SET = Kind("apps", "v1", "DaemonSet", "daemonsets")
+DEPLOYMENT = Kind("apps", "v1", "Deployment", "deployments")
+ENDPOINTS = Kind("", "v1", "Endpoints", "endpoints")
+ENDPOINT_SLICE = Kind("discovery.k8s.io", "v1", "EndpointSlice", "endpointslices")
+EVENT = Kind("", "v1", "Event", "events")
+JOB = Kind("batch", "v1", "Job", "jobs")
+LEASE = Kind("coordination.k8s.io", "v1", "Lease", "leases")
+NAMESPACE = Kind("", "v1", "Namespace", "namespaces", namespaced=False)
+NODE = Kind("", "v1", "Node", "nodes", namespaced=False)
+PEERING = Kind("kopf.dev", "v1", "ClusterKopfPeering", "clusterkopfpeerings", namespaced=False)
+POD = Kind("", "v1", "Pod", "pods")
+REPLICA_SET = Kind("apps", "v1", "ReplicaSet", "replicasets")
+REPLICATION_CONTROLLER = Kind("", "v1", "ReplicationController", "replicationcontrollers")
+RESOURCE_QUOTA = Kind("", "v1", "ResourceQuota", "resourcequotas")
+SERVICE = Kind("", "v1", "Service", "services")
+SERVICE_ACCOUNT = Kind("", "v1", "ServiceAccount", "serviceaccounts")
+STATEFUL_SET = Kind("apps", "v1", "StatefulSet", "statefulsets")
+TOKEN_REVIEW = Kind("authentication.k8s.io", "v1", "TokenReview", "tokenreviews", namespaced=False)
+VOLUME_CLAIM = Kind("", "v1", "PersistentVolumeClaim", "persistentvolumeclaims")

@@ -1,0 +1,120 @@
+"""The fields of a pod that controllers read."""
+
+from datetime import datetime
+
+import msgspec
+
+from trimtab.model.kinds import POD
+from trimtab.model.objects import Object, Record
+from trimtab.model.placement import Affinity
+from trimtab.model.times import parse_time
+from trimtab.model.view import Index, Source
+
+
+class ContainerPort(Record, frozen=True):
+    container_port: int = 0
+    name: str = ""
+    protocol: str = "TCP"
+
+
+class Container(Record, frozen=True):
+    name: str = ""
+    ports: tuple[ContainerPort, ...] = ()
+    restart_policy: str = ""
+
+    @property
+    def is_sidecar(self) -> bool:
+        """For an init container: whether it keeps running beside the others."""
+        return self.restart_policy == "Always"
+
+
+class PodSpec(Record, frozen=True):
+    node_name: str = ""
+    hostname: str = ""
+    subdomain: str = ""
+    containers: tuple[Container, ...] = ()
+    init_containers: tuple[Container, ...] = ()
+    affinity: Affinity | None = None
+    """Only until the pod is scheduled, to save memory."""
+
+    def __post_init__(self) -> None:
+        if self.affinity is not None and self.node_name:
+            msgspec.structs.force_setattr(self, "affinity", None)
+
+
+class PodCondition(Record, frozen=True):
+    type: str = ""
+    status: str = ""
+    last_transition_time: str | None = None
+
+
+class Termination(Record, frozen=True):
+    exit_code: int = 0
+    finished_at: str | None = None
+
+
+class ContainerState(Record, frozen=True):
+    terminated: Termination | None = None
+
+
+class ContainerStatus(Record, frozen=True):
+    name: str = ""
+    restart_count: int = 0
+    state: ContainerState = ContainerState()
+
+
+class PodAddress(Record, frozen=True):
+    ip: str = ""
+
+
+class PodStatus(Record, frozen=True):
+    phase: str = ""
+    reason: str = ""
+    message: str = ""
+    conditions: tuple[PodCondition, ...] = ()
+    pod_ips: tuple[PodAddress, ...] = msgspec.field(default=(), name="podIPs")
+    container_statuses: tuple[ContainerStatus, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+
+
+class Pod(Object, frozen=True):
+    spec: PodSpec = PodSpec()
+    status: PodStatus = PodStatus()
+
+    @property
+    def finished(self) -> bool:
+        return self.status.phase in ("Succeeded", "Failed")
+
+    @property
+    def active(self) -> bool:
+        return not self.terminating and not self.finished
+
+    @property
+    def ready_condition(self) -> PodCondition | None:
+        for condition in self.status.conditions:
+            if condition.type == "Ready":
+                return condition
+        return None
+
+    @property
+    def ready(self) -> bool:
+        condition = self.ready_condition
+        return condition is not None and condition.status == "True"
+
+    @property
+    def ready_since(self) -> datetime | None:
+        condition = self.ready_condition
+        return parse_time(condition.last_transition_time) if condition and self.ready else None
+
+    def until_available(self, min_ready_seconds: int, now: datetime) -> float | None:
+        """Seconds until it counts as available: 0 if it does, None if time alone will not do."""
+        if not min_ready_seconds:
+            return 0 if self.ready else None
+        if (since := self.ready_since) is None:
+            return None
+        return max(min_ready_seconds - (now - since).total_seconds(), 0)
+
+
+PODS = Source(POD, Pod)
+
+BY_NODE = Index[Pod]("node", lambda pod: [pod.spec.node_name])

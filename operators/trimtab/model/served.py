@@ -1,0 +1,21 @@
+"""Which kinds a server offers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from trimtab.model.kinds import Kind
+
+
+@dataclass(frozen=True)
+class Served:
+    verbs: Mapping[Kind, frozenset[str]] = field(default_factory=dict)
+    """Every kind once, in the most preferred version that has it."""
+    versions: Mapping[tuple[str, str], Kind] = field(default_factory=dict)
+    """Every version of every kind, by `apiVersion` and `kind`."""
+    failed: frozenset[str] = frozenset()
+    """The API versions whose kinds are unknown, such as those of a dead APIService."""
+    malformed: frozenset[str] = frozenset()
+    """The API versions whose names cannot be part of a URL."""
+
+    def supporting(self, *verbs: str) -> list[Kind]:
+        return [kind for kind, offered in self.verbs.items() if offered.issuperset(verbs)]

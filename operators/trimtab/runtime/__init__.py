@@ -1,0 +1,1 @@
+"""The cache, the queues, the client and the executor, and their place in Kopf."""

@@ -1,0 +1,215 @@
+"""Finds the API server and the credentials for it, and keeps them fresh."""
+
+import asyncio
+import concurrent.futures
+import contextlib
+import copy
+import json
+import logging
+import ssl
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from kubernetes.client import Configuration
+from kubernetes.config import ConfigException
+from kubernetes.config.kube_config import KubeConfigLoader
+
+from trimtab.model.errors import UserError
+from trimtab.model.objects import Json
+from trimtab.runtime.kubeconfig import Kubeconfig
+from trimtab.runtime.logs import log
+
+_REREAD_FILES_AFTER = 60.0
+_LEAST_TIME_BETWEEN_LOADS = 1.0
+_PLUGIN_TIMEOUT = 60.0
+
+
+@dataclass(frozen=True)
+class _Loaded:
+    server: str
+    server_name: str | None
+    proxy: str | None
+    authority: str
+    authorization: str | None = field(repr=False)
+    valid_for: float
+    serves_until: datetime | None
+    """A plugin's answer does, while the plugin runs again."""
+
+
+class Credentials:
+    """Token files and certificates are read again each minute, exec plugins run before their
+    answer expires, and both are tried again when the server answers 401.
+    """
+
+    def __init__(self, kubeconfig: Kubeconfig) -> None:
+        self._kubeconfig = kubeconfig
+        self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        self.tls_without_certificate = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        self._renewal: asyncio.Task[None] | None = None
+        self._loaded: _Loaded
+        self._loaded_at = 0.0
+
+    @classmethod
+    async def load(cls, kubeconfig: Kubeconfig) -> "Credentials":
+        credentials = cls(kubeconfig)
+        await credentials._reload()
+        return credentials
+
+    @property
+    def server(self) -> str:
+        return self._loaded.server
+
+    @property
+    def server_name(self) -> str | None:
+        return self._loaded.server_name
+
+    @property
+    def proxy(self) -> str | None:
+        return self._loaded.proxy
+
+    @property
+    def authority(self) -> str:
+        """The certificates that vouch for the server, as PEM; empty when it is the system's."""
+        return self._loaded.authority
+
+    async def authorization(self) -> str | None:
+        loaded = self._loaded
+        if time.monotonic() > self._loaded_at + loaded.valid_for:
+            if loaded.serves_until is not None and datetime.now(UTC) < loaded.serves_until:
+                self._start_renewal()
+            else:
+                await self.renew()
+        return self._loaded.authorization
+
+    async def renew(self) -> None:
+        # A caller that gives up must not throw away a slow plugin's work.
+        await asyncio.shield(self._start_renewal())
+
+    def _start_renewal(self) -> asyncio.Task[None]:
+        if self._renewal is None or self._renewal.done():
+            self._renewal = asyncio.create_task(self._try_to_reload())
+        return self._renewal
+
+    async def _try_to_reload(self) -> None:
+        if time.monotonic() < self._loaded_at + _LEAST_TIME_BETWEEN_LOADS:
+            return
+        try:
+            await self._reload()
+        except UserError as error:
+            log.warning("keeping the old credentials: %s", error)
+            self._loaded_at = time.monotonic()
+
+    async def _reload(self) -> None:
+        try:
+            async with asyncio.timeout(_PLUGIN_TIMEOUT):
+                self._loaded = await _in_daemon_thread(self._read)
+        except TimeoutError:
+            raise self._unusable(f"no answer in {_PLUGIN_TIMEOUT:.0f} s") from None
+        self._loaded_at = time.monotonic()
+
+    def _read(self) -> _Loaded:
+        config = Configuration()
+        # The library hands over keys as files. They exist only until TLS has read them.
+        with tempfile.TemporaryDirectory() as scratch, _library_errors() as errors:
+            try:
+                loader = KubeConfigLoader(self._document(), temp_file_path=scratch)
+                loader.load_and_set(config)
+                if errors:
+                    raise self._unusable(errors[0])
+                authority = self._trust(config)
+            except (ConfigException, OSError, ValueError, TypeError) as error:
+                raise self._unusable(str(error)) from None
+        authorization = config.api_key.get("BearerToken")
+        if authorization and not authorization.strip().isprintable():
+            raise self._unusable("the token has more than one line")
+        return _Loaded(
+            server=config.host,
+            server_name=config.tls_server_name,
+            proxy=self._kubeconfig.cluster.get("proxy-url"),
+            authority=authority,
+            authorization=authorization and " ".join(authorization.split()),
+            valid_for=self._valid_for(expiry := getattr(loader, "expiry", None)),
+            serves_until=expiry,
+        )
+
+    def _document(self) -> Json:
+        """With the token file read here, since the library takes an empty one for no token."""
+        document = copy.deepcopy(self._kubeconfig.document())
+        user = document["users"][0]["user"]
+        if path := user.pop("tokenFile", None):
+            data = Path(path).read_bytes()
+            user["token"] = data.decode(json.detect_encoding(data)).strip()
+            if not user["token"]:
+                raise ValueError(f"the token file {path} is empty")
+        return document
+
+    def _trust(self, config: Any) -> str:
+        for tls in (self.tls, self.tls_without_certificate):
+            if not config.verify_ssl:
+                tls.check_hostname = False
+                tls.verify_mode = ssl.CERT_NONE
+            elif config.ssl_ca_cert:
+                tls.load_verify_locations(config.ssl_ca_cert)
+            else:
+                tls.load_default_certs()
+        if config.cert_file:
+            # A pair that fails to load, as in mid-rotation, would spoil the context that is in use.
+            for tls in (ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), self.tls):
+                # With no password given, OpenSSL would ask for one on the terminal.
+                tls.load_cert_chain(config.cert_file, config.key_file, password="")
+        return Path(config.ssl_ca_cert).read_text() if config.ssl_ca_cert else ""
+
+    def _valid_for(self, expiry: datetime | None) -> float:
+        if expiry is not None:
+            return 0.8 * (expiry - datetime.now(UTC)).total_seconds()
+        return float("inf") if "exec" in self._kubeconfig.user else _REREAD_FILES_AFTER
+
+    def _unusable(self, cause: str) -> UserError:
+        plugin = self._kubeconfig.user.get("exec")
+        remedy = (
+            f"check that the plugin {plugin.get('command')!r} works by hand"
+            if isinstance(plugin, dict)
+            else "check its certificates, keys and token"
+        )
+        return UserError(
+            f"cannot load credentials from {self._kubeconfig.origin}: {cause}; {remedy}"
+        )
+
+
+@contextlib.contextmanager
+def _library_errors() -> Iterator[list[str]]:
+    """The library only logs a failed exec plugin, and would then go on as nobody."""
+    errors: list[str] = []
+    thread = threading.get_ident()
+
+    def capture(record: logging.LogRecord) -> bool:
+        if record.thread == thread:
+            errors.append(record.getMessage())
+        return record.thread != thread
+
+    logging.root.addFilter(capture)
+    try:
+        yield errors
+    finally:
+        logging.root.removeFilter(capture)
+
+
+async def _in_daemon_thread(read: Callable[[], _Loaded]) -> _Loaded:
+    """Unlike a pool's thread, this one cannot hold up the exit when a plugin hangs."""
+    future: concurrent.futures.Future[_Loaded] = concurrent.futures.Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(read())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(future)

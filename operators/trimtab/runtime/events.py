@@ -1,0 +1,141 @@
+"""Posts Events in the background. Under pressure they merge or are dropped; work never waits."""
+
+import asyncio
+import time
+from collections import OrderedDict
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import NoReturn
+
+from trimtab.model.actions import Event
+from trimtab.model.kinds import EVENT
+from trimtab.model.objects import Json
+from trimtab.model.times import format_time
+from trimtab.runtime.client import ApiError, Client
+from trimtab.runtime.gate import GateClosed
+from trimtab.runtime.logs import log
+
+_MOST_WAITING = 1000
+_MOST_REMEMBERED = 4096
+_COMBINE_FROM = 10
+_COMBINE_WITHIN = 600.0
+_COMBINED = "(combined from similar events): "
+_BURST_PER_OBJECT = 25
+_ONE_MORE_EVERY = 300.0
+_LONGEST_MESSAGE = 1024
+
+
+@dataclass(eq=False)
+class _Series:
+    """One Event object on the server, counting its repeats."""
+
+    event: Event
+    name: str
+    first_seen: str
+    last_seen: str = ""
+    message: str = ""
+    count: int = 0
+    posted: bool = False
+
+
+@dataclass
+class _History:
+    """One reason on one object."""
+
+    allowance: float = _BURST_PER_OBJECT
+    touched_at: float = field(default_factory=time.monotonic)
+    by_message: dict[str | None, _Series] = field(default_factory=dict)
+
+
+class Recorder:
+    def __init__(self, client: Client, component: str) -> None:
+        self._client = client
+        self._component = component
+        self._histories: OrderedDict[tuple[str, str], _History] = OrderedDict()
+        self._waiting: dict[_Series, None] = {}
+        self._not_empty = asyncio.Event()
+        self._reported = ""
+
+    def record(self, event: Event) -> None:
+        history = self._history(event)
+        message = event.message[:_LONGEST_MESSAGE]
+        known = history.by_message
+        combine = message not in known and len(known) >= _COMBINE_FROM - 1
+        now = format_time(datetime.now(UTC))
+        name = f"{event.about.metadata.name[:200].rstrip('.-')}.{time.time_ns():x}"
+        series = known.setdefault(None if combine else message, _Series(event, name, now))
+        series.count += 1
+        series.last_seen = now
+        series.message = _COMBINED + message if combine else message
+        if series in self._waiting or history.allowance < 1 or len(self._waiting) >= _MOST_WAITING:
+            return
+        history.allowance -= 1
+        self._waiting[series] = None
+        self._not_empty.set()
+
+    async def run(self) -> NoReturn:
+        while True:
+            while not self._waiting:
+                self._not_empty.clear()
+                await self._not_empty.wait()
+            series = next(iter(self._waiting))
+            del self._waiting[series]
+            try:
+                await self._post(series)
+            except GateClosed:
+                self._waiting.clear()
+            except ApiError as error:
+                self._report(error)
+
+    def _history(self, event: Event) -> _History:
+        subject = (event.about.uid, event.reason)
+        history = self._histories.setdefault(subject, _History())
+        self._histories.move_to_end(subject)
+        if len(self._histories) > _MOST_REMEMBERED:
+            self._histories.popitem(last=False)
+        idle = time.monotonic() - history.touched_at
+        history.touched_at += idle
+        history.allowance = min(history.allowance + idle / _ONE_MORE_EVERY, _BURST_PER_OBJECT)
+        if idle > _COMBINE_WITHIN:
+            history.by_message.clear()
+        return history
+
+    async def _post(self, series: _Series) -> None:
+        namespace = series.event.about.metadata.namespace or "default"
+        news = {"count": series.count, "lastTimestamp": series.last_seen, "message": series.message}
+        if series.posted:
+            path = EVENT.path(namespace, series.name)
+            try:
+                await self._client.write("PATCH", path, news, "application/merge-patch+json")
+                return
+            except ApiError as error:
+                if error.code != 404:
+                    raise
+        # Set first: if the reply is lost, the next repeat tries a patch, then a create.
+        series.posted = True
+        await self._client.write("POST", EVENT.path(namespace), self._body(series) | news)
+
+    def _body(self, series: _Series) -> Json:
+        event, about = series.event, series.event.about.metadata
+        return {
+            "metadata": {"name": series.name},
+            "involvedObject": {
+                "apiVersion": event.kind.api_version,
+                "kind": event.kind.name,
+                "namespace": about.namespace,
+                "name": about.name,
+                "uid": about.uid,
+                "resourceVersion": about.resource_version,
+            },
+            "type": "Warning" if event.warning else "Normal",
+            "reason": event.reason,
+            "firstTimestamp": series.first_seen,
+            "source": {"component": self._component},
+            "reportingComponent": self._component,
+        }
+
+    def _report(self, error: ApiError) -> None:
+        if error.namespace_terminating or error.code == 404 or str(error.code) == self._reported:
+            return
+        self._reported = str(error.code)
+        log.warning("%s cannot create events and drops them: %s", self._component, error)

@@ -1,0 +1,152 @@
+"""Trimtab's place in Kopf: one start-up, login and clean-up, however many modules are loaded."""
+
+import asyncio
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import kopf
+
+from trimtab.model.errors import UserError, exit_with
+from trimtab.model.objects import Object
+from trimtab.model.view import Source
+from trimtab.runtime import kopf_settings
+from trimtab.runtime.controller import Controller
+from trimtab.runtime.election.elector import Elector
+from trimtab.runtime.election.start import name_installation, prepare_election
+from trimtab.runtime.kopf_session import Intermediary
+from trimtab.runtime.observe.server import Server
+from trimtab.runtime.options import Options, read_options
+from trimtab.runtime.process import Process, load_credentials
+from trimtab.runtime.session import open_session
+from trimtab.runtime.stopping import on_stop_signal
+
+
+class Host:
+    """Kopf's registry belongs to the process, so this does too: use the instance `host`."""
+
+    def __init__(self) -> None:
+        self.controllers: dict[str, Controller[Any]] = {}
+        self.replaces_stock = False
+        self._options: Options | None = None
+        self._alone = kopf_settings.kopf_run_loads_only_trimtab()
+        self._subjects: set[Source[Object]] = set()
+        self._installed = False
+        self._process: Process | None = None
+        self._server: Server | None = None
+        self._elector: Elector | None = None
+        self._resigning: asyncio.Task[None] | None = None
+        self._patience = kopf_settings.Patience()
+        self._logins = 0
+
+    @property
+    def options(self) -> Options:
+        if self._options is None:
+            options = self._options = read_options(os.environ)
+            # Unless they are set, the flags of `kopf run` stand.
+            if options.v or options.logging_format != "text":
+                kopf_settings.configure_logs(options.logging_format, options.v)
+        return self._options
+
+    def take_over(self, options: Options) -> None:
+        """For a launcher that has read the flags, and loads no handlers but ours."""
+        self._options = options
+        self._alone = True
+
+    def add(self, controller: Controller[Any]) -> None:
+        self.install()
+        self.controllers[controller.name] = controller
+
+    def subject(self, source: Source[Object]) -> dict[str, Any]:
+        """The arguments of the `kopf.on.event` handler that feeds this source's store.
+
+        Beside a user's own handlers the reflector feeds it instead, and the handler is filed where
+        Kopf does not look. Their settings must stay as they are, and under those Kopf would strip
+        other operators' finalizers from every object that it watched for us.
+        """
+        kind = source.kind
+        arguments: dict[str, Any] = {"group": kind.group, "version": kind.version}
+        if self._alone:
+            self._subjects.add(source)
+        else:
+            arguments["registry"] = kopf.OperatorRegistry()
+        return arguments | {"plural": kind.plural}
+
+    def deliver(self, source: Source[Object], event: Mapping[str, Any]) -> None:
+        """Updates the store, which enqueues the keys that the change touches."""
+        self._running.services.cache.kopf_feeds[source].deliver(event)
+
+    def install(self) -> None:
+        if not self._installed:
+            self._installed = True
+            kopf.on.startup(id="trimtab", errors=kopf.ErrorsMode.PERMANENT)(self._start)
+            kopf.on.login(id="trimtab")(self._log_in)
+            kopf.on.cleanup(id="trimtab")(self._stop)
+
+    @property
+    def _running(self) -> Process:
+        assert self._process is not None, "Kopf calls no handler before start-up has finished"
+        return self._process
+
+    async def _start(self, settings: kopf.OperatorSettings, **_: Any) -> None:
+        if self._alone:
+            kopf_settings.tune(settings)
+        # Kopf's default ends the process after two minutes without the server.
+        settings.networking.error_backoffs = self._patience
+        try:
+            if not settings.peering.clusterwide:
+                raise UserError("the controllers serve the whole cluster: pass -A in place of -n")
+            await self._start_process(settings)
+        except UserError as error:
+            await self._stop()
+            await asyncio.sleep(0)  # Or Python warns of those of Kopf's tasks that never began.
+            exit_with(error)
+        except BaseException:
+            await self._stop()  # Kopf runs no clean-up after a start-up that did not finish.
+            raise
+
+    async def _start_process(self, settings: kopf.OperatorSettings) -> None:
+        options = self.options
+        names = tuple(self.controllers)
+        installation = name_installation(options, settings, names, self.replaces_stock)
+        credentials = await load_credentials(options)
+        process = self._process = Process(options, credentials, self._subjects)
+        await process.check_connection()
+        on_stop_signal(self._begin_to_stop, enforce_exit=self._alone)
+        if options.secure_port:
+            server = Server(process)
+            server.start()
+            self._server = server
+        self._elector = await prepare_election(process.services, installation, settings)
+        if self._elector is None:
+            process.services.gate.open()
+        else:
+            await self._elector.start()
+        process.start(list(self.controllers.values()))
+
+    async def _log_in(self, **_: Any) -> kopf.AiohttpSession:
+        # Kopf logs in again at once after every 401.
+        await asyncio.sleep(min(self._logins, 1))
+        self._logins += 1
+        credentials = self._running.credentials
+        session = open_session(credentials, Intermediary(self._running.services.cache))
+        return kopf.AiohttpSession(server=credentials.server, aiohttp_session=session)
+
+    def _begin_to_stop(self) -> None:
+        self._patience.exhausted = True
+        if self._process is not None:
+            self._process.services.gate.close()
+        if self._elector is not None and self._resigning is None:
+            self._resigning = asyncio.create_task(self._elector.resign())
+
+    async def _stop(self, **_: Any) -> None:
+        self._begin_to_stop()
+        if self._resigning is not None:
+            await self._resigning
+        if self._server is not None:
+            self._server.stop()
+        if self._process is not None:
+            await self._process.stop()
+
+
+host = Host()

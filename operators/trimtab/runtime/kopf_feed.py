@@ -1,0 +1,128 @@
+"""The feed that runs through Kopf: its watcher, then a controller's `on.event` handler.
+
+Kopf tells handlers neither that a list began or ended nor what was deleted meanwhile, and it ends
+the process on some watch errors. So we stand in its HTTP session: our pager does each list, and
+every kind of break reaches Kopf as the one that it recovers from, a 410.
+"""
+
+import asyncio
+import contextlib
+import random
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from typing import Any, cast
+
+import aiohttp
+import msgspec
+
+from trimtab.model.objects import Key, T, version_number
+from trimtab.runtime.client import ApiError, network_errors
+from trimtab.runtime.feed import WATCH_ERRORS, WATCH_TERM, Feed, as_watch_error, decode_event
+from trimtab.runtime.live import report_malformed
+
+EXPIRED = b'{"type":"ERROR","object":{"kind":"Status","code":410}}\n'
+_MATCHES_NOTHING = "metadata.name=."
+_ANSWER_TIMEOUT = 70.0
+
+
+class KopfFeed(Feed[T]):
+    def deliver(self, event: Mapping[str, Any]) -> None:
+        """Takes an event from a handler."""
+        body, source = event["object"], self.store.source
+        metadata = body["metadata"]
+        key = Key(metadata.get("namespace", ""), metadata["name"])
+        # Several controllers may hand over the same event.
+        if self.store.has_seen(key, version_number(metadata["resourceVersion"])):
+            return
+        deleted = event["type"] == "DELETED"
+        try:
+            obj = source.projection.from_json(body)
+        except msgspec.DecodeError as error:
+            report_malformed(source, msgspec.json.encode(body), error)
+            if deleted:
+                self.refresh(time.monotonic())
+        else:
+            self.store.apply_if_newer(obj, deleted)
+
+    async def intercept(
+        self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        """Handles one of Kopf's requests for this kind's collection."""
+        if request.url.query.get("watch") == "true":
+            return await self._start_watch(request, send)
+        self.store.synced.clear()
+        while True:
+            # An empty answer as of our own list makes Kopf watch from exactly there.
+            request.url = request.url.with_query(
+                resourceVersion=await self.fill(),
+                resourceVersionMatch="Exact",
+                fieldSelector=_MATCHES_NOTHING,
+            )
+            try:
+                return await _successful(request, send)
+            except ApiError as error:
+                self.failed("list", error)
+
+    async def _start_watch(
+        self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        term = random.randint(*WATCH_TERM)
+        request.url = request.url.update_query(timeoutSeconds=term)
+        while True:
+            try:
+                response = await _successful(request, send)
+                break
+            except ApiError as error:
+                self.failed("watch", error)
+            request.url = request.url.update_query(resourceVersion=await self.fill())
+        # Kopf resumes from the last version that it saw, which may be older than our list.
+        bookmark = {"metadata": {"resourceVersion": request.url.query["resourceVersion"]}}
+        first = msgspec.json.encode({"type": "BOOKMARK", "object": bookmark})
+        return tapped(response, self._events(first, self.lines(response, term)))
+
+    async def _events(
+        self, first: bytes, lines: AsyncGenerator[bytes, None]
+    ) -> AsyncIterator[bytes]:
+        try:
+            yield first + b"\n"
+            async with contextlib.aclosing(lines):
+                async for line in lines:
+                    if (event := decode_event(line)).type == "ERROR":
+                        raise ApiError.from_status(0, event.object)
+                    yield line + b"\n"
+        except WATCH_ERRORS as error:
+            self.failed("watch", as_watch_error(error))
+            yield EXPIRED
+
+
+def tapped(
+    response: aiohttp.ClientResponse, chunks: AsyncIterator[bytes]
+) -> aiohttp.ClientResponse:
+    """The response, with these chunks as the body that Kopf reads."""
+    response.content = cast(aiohttp.StreamReader, _Tap(response.content, chunks))
+    return response
+
+
+class _Tap:
+    """Stands in for a response's body, of which Kopf calls `iter_chunked` alone."""
+
+    def __init__(self, body: aiohttp.StreamReader, chunks: AsyncIterator[bytes]) -> None:
+        self._body = body
+        self._chunks = chunks
+
+    def iter_chunked(self, _size: int) -> AsyncIterator[bytes]:
+        return self._chunks
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._body, name)
+
+
+async def _successful(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    with network_errors():
+        async with asyncio.timeout(_ANSWER_TIMEOUT):
+            response = await send(request)
+            if response.status != 200:
+                raise ApiError.from_status(response.status, await response.read())
+            return response

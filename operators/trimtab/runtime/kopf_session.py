@@ -1,0 +1,82 @@
+"""Stands between Kopf and the API server, so that no fault ends the process or holds up its end."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+from functools import partial
+
+import aiohttp
+import msgspec
+
+from trimtab.model.errors import UserError, exit_with
+from trimtab.model.kinds import PEERING
+from trimtab.runtime.cache import Cache
+from trimtab.runtime.client import ApiError, network_errors
+from trimtab.runtime.feed import decode_event
+from trimtab.runtime.kopf_feed import EXPIRED, tapped
+
+_KEEP_ALIVE_TIMEOUT = 3.0
+# Our own record changes every second.
+_PEERS_SILENT_FOR = 10.0
+
+
+class Intermediary:
+    def __init__(self, cache: Cache) -> None:
+        self._cache = cache
+
+    async def __call__(
+        self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        send, path = partial(_whole_or_retried, send), request.url.path
+        if request.method == "GET":
+            for source, feed in self._cache.kopf_feeds.items():
+                if path.endswith(source.kind.path()):
+                    return await feed.intercept(request, send)
+        if PEERING.path() not in path:
+            return await send(request)
+        if request.method == "GET":
+            return await _follow_peers(request, send)
+        async with asyncio.timeout(_KEEP_ALIVE_TIMEOUT):
+            response = await send(request)
+        return response if response.status == 404 else _retried_unless_successful(response)
+
+
+async def _whole_or_retried(
+    send: aiohttp.ClientHandlerType, request: aiohttp.ClientRequest
+) -> aiohttp.ClientResponse:
+    """Kopf retries a failed connection, but not an answer that is cut short."""
+    try:
+        response = await send(request)
+        if request.url.query.get("watch") != "true":
+            await response.read()
+    except (aiohttp.ClientError, OSError) as error:
+        raise aiohttp.ClientConnectionError(str(error) or type(error).__name__) from error
+    return response
+
+
+async def _follow_peers(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    watching = request.url.query.get("watch") == "true"
+    response = await send(request)
+    if response.status == 404:
+        exit_with(UserError(f"the CRD {PEERING} was deleted: start again, with or without it"))
+    if watching and response.status == 200:
+        return tapped(response, _expiring_on_error(response.content))
+    return _retried_unless_successful(response)
+
+
+async def _expiring_on_error(body: aiohttp.StreamReader) -> AsyncIterator[bytes]:
+    with contextlib.suppress(ApiError, msgspec.DecodeError), network_errors():
+        while line := await asyncio.wait_for(body.readline(), _PEERS_SILENT_FOR):
+            if decode_event(line).type == "ERROR":
+                break
+            yield line
+    yield EXPIRED
+
+
+def _retried_unless_successful(response: aiohttp.ClientResponse) -> aiohttp.ClientResponse:
+    if response.ok:
+        return response
+    response.close()
+    raise aiohttp.ClientConnectionError(f"the server answered {response.status}")

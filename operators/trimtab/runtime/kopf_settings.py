@@ -1,0 +1,65 @@
+"""How Kopf is set up when Trimtab's handlers are the only ones in the process."""
+
+import itertools
+import logging
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import click
+import kopf
+
+from trimtab.runtime.logs import log
+
+
+class _NoDiffBase(kopf.DiffBaseStorage):
+    """Kopf copies and compares every object for handlers of a sort that we do not have."""
+
+    def build(self, **_: Any) -> kopf.BodyEssence:
+        return {}
+
+    def fetch(self, **_: Any) -> None:
+        return None
+
+    def store(self, **_: Any) -> None:
+        return None
+
+
+class Patience(Iterable[float]):
+    """Kopf's delays between attempts at a request: without end, until the process is stopping."""
+
+    def __init__(self) -> None:
+        self.exhausted = False
+
+    def __iter__(self) -> Iterator[float]:
+        delays = itertools.chain((0.2, 0.5), itertools.repeat(1))
+        return itertools.takewhile(lambda _: not self.exhausted, delays)
+
+
+def kopf_run_loads_only_trimtab() -> bool:
+    """Read from the command line, since Kopf has no public way to list its handlers."""
+    context = click.get_current_context(silent=True)
+    if context is None or "modules" not in context.params:
+        return False
+    ours = all(module.startswith("trimtab.") for module in context.params["modules"])
+    return ours and not context.params["paths"]
+
+
+def configure_logs(format_: str, verbosity: int) -> None:
+    style = kopf.LogFormat.JSON if format_ == "json" else kopf.LogFormat.FULL
+    kopf.configure(verbose=verbosity >= 4, quiet=verbosity < 4, log_format=style)
+    log.setLevel(logging.DEBUG if verbosity >= 2 else logging.INFO)
+
+
+def tune(settings: kopf.OperatorSettings) -> None:
+    # Kopf strips its own finalizer from all that it watches. By default that is every other
+    # Kopf operator's too. Nothing ever carries this one.
+    settings.persistence.finalizer = "trimtab.dev/never-added"
+    settings.persistence.diffbase_storage = _NoDiffBase()
+    settings.queueing.idle_timeout = 0.1
+    settings.posting.enabled = False
+    # The kinds that it watches for us are built in, so it need not follow CRDs.
+    settings.scanning.disabled = True
+    # Our feed detects a dead watch and waits out an outage. Kopf's limits would only cut in.
+    settings.watching.inactivity_timeout = 365 * 86400
+    settings.networking.connect_timeout = 10
+    settings.process.ultimate_exiting_timeout = 10

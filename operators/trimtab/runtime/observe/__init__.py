@@ -1,0 +1,1 @@
+"""Health, metrics and profiles, served over TLS."""

@@ -1,0 +1,102 @@
+"""Puts the parts together: one connection, one cache, and a runner for each controller."""
+
+import asyncio
+import sys
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import Any
+
+from trimtab.model.errors import UserError
+from trimtab.model.objects import Object
+from trimtab.model.view import Source
+from trimtab.runtime import catalog
+from trimtab.runtime.accounts import AccountToken
+from trimtab.runtime.cache import Cache
+from trimtab.runtime.client import ApiError, Client, RateLimit
+from trimtab.runtime.controller import Controller, Services
+from trimtab.runtime.credentials import Credentials
+from trimtab.runtime.discovery import Discovery
+from trimtab.runtime.gate import Gate
+from trimtab.runtime.kubeconfig import find_kubeconfig
+from trimtab.runtime.logs import ALL_RUNNING, log
+from trimtab.runtime.options import Options
+from trimtab.runtime.runner import Runner
+from trimtab.runtime.session import open_session
+from trimtab.runtime.tasks import Tasks
+
+_FIRST_ANSWER_TIMEOUT = 15.0
+# The server stores objects nested up to 10,000 deep. From Python 3.12 on, the decoder has a limit
+# of its own, and a deeper object makes its kind unlistable.
+_DEEPEST_JSON = 11_000
+
+
+class Process:
+    def __init__(
+        self,
+        options: Options,
+        credentials: Credentials,
+        fed_by_kopf: Collection[Source[Object]] = (),
+    ) -> None:
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), _DEEPEST_JSON))
+        self.credentials = credentials
+        limit = RateLimit(options.kube_api_qps, options.kube_api_burst)
+        client = Client(open_session(credentials), credentials.server, limit)
+        tasks = Tasks()
+        cache = Cache(client, tasks, fed_by_kopf)
+        discovery = Discovery(client, cache, tasks)
+        self.services = Services(
+            options, client, cache, discovery, Gate(), tasks, credentials.authority, self._client_of
+        )
+        self._sessions = [client.session]
+        self.started = False
+        self.runners: list[Runner[Any]] = []
+
+    async def check_connection(self) -> None:
+        server = self.credentials.server
+        try:
+            async with asyncio.timeout(_FIRST_ANSWER_TIMEOUT):
+                await self.services.client.read("/api")
+        except (ApiError, TimeoutError) as error:
+            if isinstance(error, ApiError) and error.code in (401, 403):
+                raise UserError(
+                    f"the API server at {server} rejects the credentials: {error}; "
+                    "renew them, or pass another --kubeconfig"
+                ) from None
+            raise UserError(
+                f"cannot reach the API server at {server}: {str(error) or 'no answer'}; "
+                "check that it is up, and that the kubeconfig has its address and its CA"
+            ) from None
+
+    def start(self, controllers: Sequence[Controller[Any]]) -> None:
+        """Fills the cache. Nothing is reconciled until the gate opens."""
+        self.runners = [Runner(controller, self.services) for controller in controllers]
+        for runner in self.runners:
+            runner.start()
+        self.started = True
+        self.services.tasks.spawn("start-up", self._report_start())
+
+    async def _report_start(self) -> None:
+        for runner in self.runners:
+            await runner.wait_until_running()
+        log.info("%s: %s", ALL_RUNNING, ", ".join(r.name for r in self.runners) or "none")
+
+    async def stop(self) -> None:
+        self.services.gate.close()
+        await self.services.tasks.cancel_all()
+        for session in self._sessions:
+            await session.close()
+
+    def _client_of(self, controller: str) -> Client:
+        options, manager = self.services.options, self.services.client
+        if not options.use_service_account_credentials:
+            return manager
+        account = catalog.stock_names(controller).account
+        token = AccountToken(manager, options.service_account_namespace, account)
+        self._sessions.append(open_session(self.credentials, login=token))
+        return replace(manager, session=self._sessions[-1])
+
+
+async def load_credentials(options: Options) -> Credentials:
+    return await Credentials.load(
+        find_kubeconfig(options.kubeconfig, options.context, options.master)
+    )

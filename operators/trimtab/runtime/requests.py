@@ -1,0 +1,35 @@
+"""Writes as HTTP requests."""
+
+from trimtab.model.actions import Create, Delete, DeleteAll, Patch, Update, Write
+from trimtab.model.objects import Json, Key
+
+VERBS = {
+    Create: "create",
+    Update: "update",
+    Patch: "patch",
+    Delete: "delete",
+    DeleteAll: "deletecollection",
+}
+
+
+def request_for(write: Write, key: Key) -> tuple[str, str, Json, str]:
+    """The method, path, body and content type, with the preconditions in place."""
+    kind, plain = write.kind, "application/json"
+    header = {"apiVersion": kind.api_version, "kind": kind.name}
+    if isinstance(write, Create):
+        return "POST", kind.path(key.namespace), write.body | header, plain
+    if isinstance(write, DeleteAll):
+        return "DELETE", kind.path(write.namespace), {"propagationPolicy": "Background"}, plain
+    unchanged = {"uid": write.old.uid, "resourceVersion": write.old.metadata.resource_version}
+    if isinstance(write, Update):
+        body = write.body | header | {"metadata": write.body["metadata"] | unchanged}
+        return "PUT", kind.path(*key, write.subresource), body, plain
+    if isinstance(write, Patch):
+        patch = write.patch | {"metadata": write.patch.get("metadata", {}) | unchanged}
+        return "PATCH", kind.path(*key), patch, "application/merge-patch+json"
+    options = {
+        "preconditions": unchanged if write.only_if_unchanged else {"uid": write.old.uid},
+        "propagationPolicy": write.propagation,
+        "gracePeriodSeconds": write.grace_seconds,
+    }
+    return "DELETE", kind.path(*key), options, plain

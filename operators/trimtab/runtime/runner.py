@@ -1,0 +1,158 @@
+"""Runs one controller: takes keys, plans, executes, retries."""
+
+import asyncio
+import contextlib
+import logging
+import random
+import time
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import partial
+from typing import Generic, NoReturn
+
+from trimtab.runtime import catalog, metrics
+from trimtab.runtime.client import ApiError, Fence, RateLimit
+from trimtab.runtime.controller import Controller, Services, Shell, Wiring
+from trimtab.runtime.events import Recorder
+from trimtab.runtime.executor import Executor, Outdated, Turn, Unfinished, WriteFailed
+from trimtab.runtime.gate import GateClosed
+from trimtab.runtime.live import LiveReader
+from trimtab.runtime.logs import log_about
+from trimtab.runtime.queue import K
+from trimtab.runtime.receipts import Receipt
+
+_STATUS_WHILE_HELD_EVERY = 1.0
+# A conflict is routine. This many in a row is not.
+_CONFLICTS_WORTH_A_WARNING = 12
+
+
+class Runner(Generic[K]):
+    def __init__(self, controller: Controller[K], services: Services) -> None:
+        self.name = controller.name
+        self._services = services
+        self.wiring = Wiring[K](controller.name, services)
+        self._queue = self.wiring.queue
+        self._reconcile = controller.wire(self.wiring)
+        self._workers = asyncio.Semaphore(controller.workers(services.options))
+        options = services.options
+        client = self.wiring.client
+        # Events have an allowance of their own, so that they never slow down the work.
+        limit = RateLimit(options.kube_api_qps, options.kube_api_burst)
+        self._recorder = Recorder(
+            replace(client, limit=limit, fence=Fence(services.gate, services.gate.check)),
+            catalog.stock_names(self.name).event_source,
+        )
+        self._executor = Executor(self.name, client, self._recorder, self.wiring.feeds_of)
+        self._active: set[Turn] = set()
+        self._results = {
+            result: metrics.RECONCILES.labels(self.name, result)
+            for result in ("success", "conflict", "error", "interrupted")
+        }
+        self._reconcile_time = metrics.RECONCILE_TIME.labels(self.name)
+        metrics.ACTIVE_WORKERS.labels(self.name).set_function(lambda: len(self._active))
+
+    @property
+    def stalled_for(self) -> float:
+        """The longest that any reconcile under way has gone without finishing a write."""
+        return max((time.monotonic() - turn.progressed_at for turn in self._active), default=0)
+
+    def start(self) -> None:
+        self.wiring.spawn("queue", self._hand_out_keys())
+        self.wiring.spawn("events", self._recorder.run())
+        self.wiring.spawn("resync", self._resync())
+
+    @property
+    def _may_plan(self) -> bool:
+        synced = all(feed.store.synced.is_set() for feed in self.wiring.required)
+        return synced and self._services.gate.is_open
+
+    async def _wait_until_may_plan(self) -> None:
+        while not self._may_plan:
+            await self._services.gate.wait_open()
+            for feed in self.wiring.required:
+                await feed.store.synced.wait()
+
+    async def wait_until_running(self) -> None:
+        if self.wiring.preparations:
+            await asyncio.wait(self.wiring.preparations)
+        await self._wait_until_may_plan()
+
+    async def _hand_out_keys(self) -> NoReturn:
+        await self.wait_until_running()
+        while True:
+            await self._workers.acquire()
+            key = await self._queue.get()
+            self.wiring.spawn(str(key), self._process(key))
+
+    async def _process(self, key: K) -> None:
+        await self._wait_until_may_plan()
+        fence = Fence(self._services.gate, partial(self._check, self._services.gate.term))
+        turn = Turn(self._executor, key, self.wiring.describe(key), fence)
+        self._active.add(turn)
+        with self._reconcile_time.time():
+            self._results[await self._attempt(key, turn)].inc()
+        self._active.remove(turn)
+        self._workers.release()
+        # The key stays out of the queue, without taking up a worker.
+        await self._hold(key, turn)
+        self._queue.done(key)
+
+    def _check(self, term: int) -> None:
+        if not self._may_plan or self._services.gate.term != term:
+            raise GateClosed
+
+    async def _attempt(self, key: K, turn: Turn) -> str:
+        try:
+            if isinstance(self._reconcile, Shell):
+                plan = await self._reconcile.run(key, turn)
+            else:
+                plan = self._reconcile(key, datetime.now(UTC))
+            if plan.wake_after is not None:
+                self._queue.add_after(key, plan.wake_after)
+            await turn.carry_out(plan)
+        except GateClosed:
+            self._queue.add(key)
+            return "interrupted"
+        except Outdated as error:
+            routine = self._queue.retry(key) < _CONFLICTS_WORTH_A_WARNING
+            log_about(
+                logging.DEBUG if routine else logging.WARNING, self.name, turn.subject, str(error)
+            )
+            return "conflict"
+        except (WriteFailed, Unfinished, ApiError) as error:
+            self._queue.retry(key)
+            log_about(logging.WARNING, self.name, turn.subject, f"{error}; will retry")
+        except Exception as error:
+            first = self._queue.retry(key) == 1
+            message = f"cannot reconcile: {error!r}; will retry"
+            log_about(logging.ERROR, self.name, turn.subject, message, error if first else None)
+        else:
+            self._queue.succeeded(key)
+            return "success"
+        return "error"
+
+    async def _hold(self, key: K, turn: Turn) -> None:
+        """Returns when the stores show the turn's writes. Until then only the status may change."""
+        while unseen := [receipt for receipt in turn.receipts if not receipt.shown()]:
+            turn.receipts = unseen
+            shown = self.wiring.spawn(f"hold {key}", self._wait_for(list(unseen)))
+            while not (await asyncio.wait([shown], timeout=_STATUS_WHILE_HELD_EVERY))[0]:
+                await self._write_status_only(key, turn)
+
+    async def _wait_for(self, receipts: list[Receipt]) -> None:
+        live = LiveReader(self._services.client)
+        for receipt in receipts:
+            await receipt.wait(live)
+
+    async def _write_status_only(self, key: K, turn: Turn) -> None:
+        if isinstance(self._reconcile, Shell) or not (turn.has_status and self._may_plan):
+            return
+        # Whatever goes wrong here goes wrong again in the next full turn, which reports it.
+        with contextlib.suppress(Exception):
+            await turn.write_status(self._reconcile(key, datetime.now(UTC)))
+
+    async def _resync(self) -> NoReturn:
+        while True:
+            await asyncio.sleep(self._services.options.min_resync_period * random.uniform(1, 2))
+            for enqueue in self.wiring.resyncs:
+                enqueue()
