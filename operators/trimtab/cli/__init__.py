@@ -1,0 +1,42 @@
+"""The `trimtab` command."""
+
+import sys
+
+import click
+
+from trimtab.cli.run import run
+from trimtab.cli.sandbox import sandbox
+from trimtab.model.errors import UserError, printable
+
+
+@click.group(
+    commands=[run, sandbox],
+    context_settings={
+        "help_option_names": ["-h", "--help"],
+        # Stock reads an underscore in a flag as a hyphen, and spells --concurrent_rc_syncs so.
+        "token_normalize_func": lambda token: token.replace("_", "-"),
+    },
+)
+@click.version_option(package_name="trimtab")
+def trimtab() -> None:
+    """A Kubernetes controller manager made of Kopf handler modules."""
+
+
+def main() -> None:
+    try:
+        trimtab(prog_name="trimtab", standalone_mode=False)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(2)
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "trimtab"
+        _fail(f"{error.format_message()} See '{command} --help'.", 2)
+    except UserError as error:
+        _fail(str(error), 1)
+    except click.Abort:
+        sys.exit(130)
+
+
+def _fail(message: str, code: int) -> None:
+    click.echo(f"trimtab: {printable(message)}", err=True)
+    sys.exit(code)

@@ -1,0 +1,1 @@
+"""One Kopf handler module per controller. Importing one adds it to the process."""

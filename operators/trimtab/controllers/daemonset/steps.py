@@ -1,0 +1,98 @@
+"""Which pods of a DaemonSet come and go next."""
+
+from dataclasses import dataclass, field
+
+from trimtab.controllers.daemonset.backoff import Backoff
+from trimtab.controllers.daemonset.fleet import Fleet, Post
+from trimtab.controllers.daemonset.placement import Fit
+from trimtab.model.pods import Pod
+
+
+@dataclass
+class Steps:
+    create_on: list[str] = field(default_factory=list)
+    delete: list[Pod] = field(default_factory=list)
+    delays: list[float] = field(default_factory=list)
+    """Until failed pods may be deleted."""
+
+
+def next_steps(fleet: Fleet, backoff: Backoff) -> Steps:
+    """A rollout moves on only when each node has what it should have."""
+    steps = Steps()
+    for post in fleet.posts:
+        _tend(fleet, post, backoff, steps)
+    if fleet.owner.rolls and not (steps.create_on or steps.delete):
+        (_surge if fleet.owner.surges else _replace)(fleet, steps)
+    return steps
+
+
+def _tend(fleet: Fleet, post: Post, backoff: Backoff, steps: Steps) -> None:
+    staying = post.staying
+    if post.fit is Fit.UNKNOWN:
+        # Those that are bound are left to the pod garbage collector.
+        steps.delete += [pod for pod in staying if not pod.spec.node_name]
+        return
+    if post.fit is Fit.BARRED:
+        steps.delete += staying
+        return
+    for pod in staying:
+        if pod.status.phase == "Failed" and (
+            delay := backoff.remaining(fleet.owner, post.node, fleet.now)
+        ):
+            steps.delays.append(delay)
+        elif pod.finished:
+            steps.delete.append(pod)
+    # Only a set that surges may start a pod beside one that is still stopping.
+    if post.fit is Fit.WANTED and not (staying if fleet.owner.surges else post.pods):
+        steps.create_on.append(post.node)
+    if len(running := [pod for pod in staying if not pod.finished]) > 1:
+        steps.delete += _redundant(fleet, running)
+
+
+def _redundant(fleet: Fleet, running: list[Pod]) -> list[Pod]:
+    if not fleet.owner.surges:
+        return running[1:]
+    old, new = fleet.old_and_new(running)
+    relieved = old and new and (fleet.is_available(new[0]) or not old[0].ready)
+    return [*new[1:], *(old if relieved else old[1:])]
+
+
+def _replace(fleet: Fleet, steps: Steps) -> None:
+    """Deletes old pods: the unavailable ones at once, the others as maxUnavailable allows."""
+    room = fleet.owner.max_unavailable(len(fleet.wanted))
+    serving: list[Pod] = []
+    for post in fleet.posts:
+        match post.staying:
+            case [pod] if fleet.is_available(pod):
+                if not fleet.is_current(pod):
+                    serving.append(pod)
+            case [pod] if not fleet.is_current(pod):
+                steps.delete.append(pod)
+                room -= 1
+            case _:
+                room -= 1
+    steps.delete += serving[: max(room, 0)]
+
+
+def _surge(fleet: Fleet, steps: Steps) -> None:
+    """Starts new pods: beside unavailable old ones at once, beside others as maxSurge allows."""
+    wanted = len(fleet.wanted)
+    room, available = fleet.owner.max_surge(wanted), 0
+    waiting: list[str] = []
+    misplaced: list[Pod] = []
+    for post in fleet.posts:
+        staying = post.staying
+        available += any(map(fleet.is_available, staying))
+        match fleet.old_and_new(staying):
+            case [], _:
+                pass
+            case [old], [] if post.fit is Fit.WANTED:
+                (waiting if fleet.is_available(old) else steps.create_on).append(post.node)
+            case [old], []:
+                if post.fit is Fit.KEPT and fleet.is_available(old):
+                    misplaced.append(old)
+            case _:
+                room -= 1
+    steps.create_on += waiting[: max(room, 0)]
+    # These get no successor on their own node, so they go once the others suffice.
+    steps.delete += misplaced[: max(available - wanted, 0)]

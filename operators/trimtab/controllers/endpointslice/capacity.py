@@ -1,0 +1,30 @@
+"""A running total of each zone's CPU, so that no plan has to visit every Node."""
+
+from collections import Counter
+
+from trimtab.model.nodes import Node
+from trimtab.model.quantities import parse_quantity
+
+_CONTROL_PLANE = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
+
+
+class Capacity:
+    def __init__(self) -> None:
+        self.millicores = Counter[str | None]()
+        """Of the ready workers, by zone. None counts those whose zone or CPU is unknown."""
+
+    def follow(self, old: Node | None, new: Node | None) -> bool:
+        """Takes a Node's change, and tells whether the totals moved."""
+        before, after = _contribution(old), _contribution(new)
+        if before == after:
+            return False
+        self.millicores += after
+        self.millicores -= before
+        return True
+
+
+def _contribution(node: Node | None) -> Counter[str | None]:
+    if node is None or not node.ready or any(r in node.metadata.labels for r in _CONTROL_PLANE):
+        return Counter()
+    millicores = int(parse_quantity(node.status.allocatable.cpu) * 1000)
+    return Counter({node.zone: millicores} if node.zone and millicores > 0 else {None: 1})

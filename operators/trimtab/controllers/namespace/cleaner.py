@@ -1,0 +1,63 @@
+"""The shell around the plan: empties a terminating namespace, then finalizes it."""
+
+import time
+from datetime import UTC, datetime
+
+from trimtab.controllers.namespace import plan
+from trimtab.controllers.namespace.blockers import Blockers
+from trimtab.controllers.namespace.sweep import sweep
+from trimtab.model.actions import Plan
+from trimtab.model.namespaces import NAMESPACES, Namespace
+from trimtab.model.objects import Key, decoder
+from trimtab.runtime.controller import Wiring
+from trimtab.runtime.executor import Turn, Unfinished
+
+
+class Cleaner:
+    def __init__(self, wiring: Wiring[Key]) -> None:
+        self._wiring = wiring
+        self._namespaces = wiring.read(NAMESPACES)
+        self._blockers = Blockers(wiring)
+        # On our own clock: deletionTimestamp is rounded down, and comes from another machine.
+        self._terminating_since: dict[Key, float] = {}
+        wiring.on_change(NAMESPACES, self._changed)
+        wiring.discovery.subscribe(wiring.name, self._wake_all)
+
+    async def reconcile(self, key: Key, turn: Turn) -> Plan:
+        cached, since = self._namespaces.get(key), self._terminating_since.get(key)
+        if cached is None or since is None or not cached.spec.finalizers:
+            self._blockers.update(key, ())
+            return Plan()
+        options = self._wiring.options
+        settled_at = since + options.namespace_settle
+        began_settled = time.monotonic() >= settled_at
+        served = await self._wiring.discovery.refresh()
+        namespace = await self._wiring.live.get(NAMESPACES, key)
+        if namespace is None or namespace.uid != cached.uid:
+            return Plan()
+        found = await sweep(namespace, served, self._wiring.live, turn)
+        watchable = served.supporting("list", "watch")
+        self._blockers.update(key, (k for k in (*found.remaining, *found.errors) if k in watchable))
+        if update := plan.report(namespace, found, datetime.now(UTC)):
+            namespace = decoder(Namespace)(await turn.write(update))
+        if found.errors:
+            raise Unfinished("; ".join(f"{kind}: {error}" for kind, error in found.errors.items()))
+        if not found.proves_empty:
+            polled = not found.remaining.keys() <= set(watchable)
+            return Plan(wake_after=1 if polled else options.namespace_sync_period)
+        if not began_settled:
+            return Plan(wake_after=settled_at - time.monotonic())
+        return Plan([plan.finalize(namespace)])
+
+    def _changed(self, old: Namespace | None, new: Namespace | None) -> list[Key]:
+        if new is None:
+            return [old.key] if old and self._terminating_since.pop(old.key, None) else []
+        if not new.terminating:
+            return []
+        self._terminating_since.setdefault(new.key, time.monotonic())
+        # Our own report is no reason for another pass.
+        return [] if old and old.terminating and old.spec == new.spec else [new.key]
+
+    def _wake_all(self) -> None:
+        for key in self._terminating_since:
+            self._wiring.queue.add(key)

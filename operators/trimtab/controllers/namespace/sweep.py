@@ -1,0 +1,82 @@
+"""One pass over a namespace: deletes its content, and reads back what is left."""
+
+from trimtab.controllers.namespace.plan import Sweep
+from trimtab.model.actions import Delete, DeleteAll
+from trimtab.model.kinds import NAMESPACE, POD, Kind
+from trimtab.model.objects import Object
+from trimtab.model.served import Served
+from trimtab.model.view import Source
+from trimtab.runtime.client import ApiError
+from trimtab.runtime.executor import Outdated, Turn, WriteFailed
+from trimtab.runtime.live import LiveReader
+from trimtab.runtime.tasks import for_each
+
+_KINDS_AT_ONCE = 8
+_NOT_SUPPORTED = (404, 405)
+# A kind that the server keeps answering with 429 must not hold up the pass for minutes.
+_PAGE_TIMEOUT = 10.0
+
+
+async def sweep(namespace: Object, served: Served, live: LiveReader, turn: Turn) -> Sweep:
+    found = Sweep(served.failed, served.malformed)
+
+    async def clear(kind: Kind) -> None:
+        try:
+            if left := await _clear(namespace, kind, served, live, turn):
+                found.remaining[kind] = left
+        except (ApiError, WriteFailed, Outdated) as error:
+            found.errors[kind] = str(error)
+
+    # A running pod must not lose its NetworkPolicy, or anything else that it relies on.
+    await clear(POD)
+    if not found.remaining and not found.errors:
+        others = [kind for kind in served.supporting("delete") if kind.namespaced and kind != POD]
+        await for_each(others, clear, _KINDS_AT_ONCE)
+    return found
+
+
+async def _clear(
+    namespace: Object, kind: Kind, served: Served, live: LiveReader, turn: Turn
+) -> list[Object]:
+    source = Source(kind, Object, namespace.metadata.name)
+    verbs = served.verbs.get(kind, frozenset())
+    if kind != POD and "list" not in verbs:
+        if "deletecollection" in verbs:
+            await _confirm(namespace, live)
+            await _delete_all(source, turn)
+        return []
+    objects = await _list(source, live)
+    if doomed := [obj for obj in objects if not obj.terminating]:
+        await _confirm(namespace, live)
+        if "deletecollection" not in verbs or not await _delete_all(source, turn):
+            for obj in doomed:
+                await turn.write(Delete(kind, obj, "Background"))
+        objects = await _list(source, live)
+    return objects
+
+
+async def _confirm(namespace: Object, live: LiveReader) -> None:
+    """Deleting a collection takes no precondition, and someone may have finalized the namespace
+    by force and used its name again since the pass began.
+    """
+    found = await live.get(Source(NAMESPACE, Object), namespace.key)
+    if found is None or found.uid != namespace.uid:
+        raise Outdated(f"the namespace {namespace.key} has gone")
+
+
+async def _delete_all(source: Source[Object], turn: Turn) -> bool:
+    try:
+        await turn.write(DeleteAll(source.kind, source.namespace))
+    except WriteFailed as failed:
+        if failed.error.code not in _NOT_SUPPORTED:
+            raise
+        return False
+    return True
+
+
+async def _list(source: Source[Object], live: LiveReader) -> list[Object]:
+    # A 404 is no proof of emptiness. If the kind has gone, the next pass's discovery says so.
+    listing = await live.list(source, _PAGE_TIMEOUT)
+    if listing.malformed:
+        raise ApiError(0, f"{listing.malformed[0]} is malformed")
+    return listing.objects

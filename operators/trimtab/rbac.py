@@ -1,0 +1,91 @@
+"""Roles and bindings, made from the permissions that the controllers declare."""
+
+import importlib
+from collections.abc import Iterable, Sequence
+
+from trimtab.model.kinds import ACCESS_REVIEW, LEASE, PEERING, SERVICE_ACCOUNT, TOKEN_REVIEW
+from trimtab.model.objects import Json, Key
+from trimtab.model.permissions import Permission, allow, rbac_rules
+from trimtab.runtime import catalog
+from trimtab.runtime.election.installation import STOCK_LEASE
+from trimtab.runtime.host import host
+
+_GROUP = "rbac.authorization.k8s.io"
+_CACHE_VERBS = ("list", "watch")
+
+
+def declared_permissions(controllers: Iterable[str]) -> list[Permission]:
+    permissions: list[Permission] = []
+    for name in controllers:
+        importlib.import_module(catalog.module_of(name))
+        permissions += host.controllers[name].permissions
+    return permissions
+
+
+def manifests(controllers: Sequence[str], manager: Key, lease: Key) -> list[Json]:
+    """For a manager that runs as this ServiceAccount with --use-service-account-credentials, and
+    keeps the controllers' accounts in its own namespace. By itself it can change no workload.
+    """
+    accounts = {name: catalog.stock_names(name).account for name in controllers}
+    cache = [
+        Permission(permission.group, permission.resource, _CACHE_VERBS)
+        for permission in declared_permissions(controllers)
+        if "watch" in permission.verbs
+    ]
+    everywhere = [
+        *cache,
+        allow(LEASE, *_CACHE_VERBS),
+        allow(PEERING, *_CACHE_VERBS, "create"),
+        allow(TOKEN_REVIEW, "create"),
+        allow(ACCESS_REVIEW, "create"),
+    ]
+    prefix = f"{manager.namespace}:{manager.name}"
+    tokens = allow(SERVICE_ACCOUNT, "create", subresource="token")
+    documents = [
+        _account(manager),
+        *_grant(
+            prefix, manager, [*rbac_rules(everywhere), _only(allow(PEERING, "patch"), lease.name)]
+        ),
+        *_grant(
+            f"{prefix}:tokens", manager, [_only(tokens, *accounts.values())], manager.namespace
+        ),
+        *_grant(
+            f"{prefix}:election",
+            manager,
+            [
+                *rbac_rules([allow(LEASE, "create")]),
+                _only(allow(LEASE, "get", "update"), lease.name),
+            ],
+            lease.namespace,
+        ),
+        *_grant(
+            f"{prefix}:stock-check",
+            manager,
+            [_only(allow(LEASE, "get"), STOCK_LEASE.name)],
+            STOCK_LEASE.namespace,
+        ),
+    ]
+    for name, account in accounts.items():
+        holder, rules = Key(manager.namespace, account), rbac_rules(declared_permissions([name]))
+        documents += [_account(holder), *_grant(f"{prefix}:controller:{name}", holder, rules)]
+    return documents
+
+
+def _only(permission: Permission, *names: str) -> Json:
+    return rbac_rules([permission])[0] | {"resourceNames": sorted(names)}
+
+
+def _account(key: Key) -> Json:
+    return {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": key._asdict()}
+
+
+def _grant(name: str, account: Key, rules: list[Json], namespace: str = "") -> list[Json]:
+    kind = "Role" if namespace else "ClusterRole"
+    metadata = {"name": name, "namespace": namespace} if namespace else {"name": name}
+    header = {"apiVersion": f"{_GROUP}/v1", "kind": kind, "metadata": metadata}
+    binding = {
+        "kind": f"{kind}Binding",
+        "roleRef": {"apiGroup": _GROUP, "kind": kind, "name": name},
+        "subjects": [{"kind": "ServiceAccount", **account._asdict()}],
+    }
+    return [header | {"rules": rules}, header | binding]

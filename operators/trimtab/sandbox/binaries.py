@@ -1,0 +1,61 @@
+"""Finds the Kubernetes programs, and installs them into the user's cache on first use."""
+
+import asyncio
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from filelock import FileLock
+
+from trimtab.model.errors import UserError
+
+KUBERNETES_VERSION = "1.34.3"
+PROGRAMS = ("etcd", "kube-apiserver", "kube-scheduler", "kubectl")
+# All that envtest's directories are sure to hold. They have no scheduler.
+_REQUIRED_OF_ASSETS = ("etcd", "kube-apiserver")
+
+
+def find_program(name: str, version: str = KUBERNETES_VERSION) -> Path:
+    """From KUBEBUILDER_ASSETS if it is there, otherwise from the cache."""
+    if assets := os.environ.get("KUBEBUILDER_ASSETS"):
+        path = Path(assets).expanduser().absolute() / name
+        if path.is_file() and os.access(path, os.X_OK):
+            return path
+        if name in _REQUIRED_OF_ASSETS:
+            raise UserError(
+                f"KUBEBUILDER_ASSETS has no executable {path}: "
+                "put it there, or unset the variable to have it installed"
+            )
+    packages = [f"kubernetes-server={version}", f"kubernetes-client={version}", "etcd=3.4"]
+    return install(f"kubernetes-{version}", packages) / name
+
+
+def install(name: str, packages: list[str]) -> Path:
+    """Installs packages of conda-forge under a name, once. Returns the directory of programs."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "trimtab"
+    prefix = cache.absolute() / name
+    complete = prefix / ".complete"
+    if not complete.exists():
+        try:
+            cache.mkdir(parents=True, exist_ok=True)
+            with FileLock(cache / f"{name}.lock"):
+                if not complete.exists():
+                    print(f"Installing {name} from conda-forge into {prefix}", file=sys.stderr)
+                    shutil.rmtree(prefix, ignore_errors=True)
+                    asyncio.run(_download(packages, prefix))
+                    complete.touch()
+        except Exception as error:  # The installer's errors have no common base.
+            raise UserError(
+                f"cannot install {name} into {prefix}: {' '.join(str(error).split())}; check the "
+                "network and the disk, or point KUBEBUILDER_ASSETS at the programs"
+            ) from None
+    return prefix / "bin"
+
+
+async def _download(packages: list[str], prefix: Path) -> None:
+    import rattler  # Large, and needed once.
+
+    system = rattler.VirtualPackage.detect()
+    records = await rattler.solve(["conda-forge"], packages, virtual_packages=system)
+    await rattler.install(records, prefix, show_progress=True)

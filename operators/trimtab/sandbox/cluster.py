@@ -1,0 +1,81 @@
+"""A whole sandbox: the control plane, the scheduler, simulated nodes and the controllers."""
+
+import sys
+import time
+from collections.abc import Sequence
+from typing import NoReturn, Self
+
+from trimtab.model.kinds import SERVICE_ACCOUNT
+from trimtab.runtime import catalog
+from trimtab.runtime.logs import ALL_RUNNING
+from trimtab.runtime.options import names
+from trimtab.sandbox.binaries import PROGRAMS, find_program
+from trimtab.sandbox.control_plane import ControlPlane
+from trimtab.sandbox.processes import Child, Processes
+
+
+class Sandbox:
+    """Use it in a `with` block. It has no controller manager until one is started."""
+
+    def __init__(self, nodes: int, apiserver_flags: Sequence[str] = ()) -> None:
+        self._nodes = nodes
+        self._apiserver_flags = apiserver_flags
+        self._essential: list[Child] = []
+
+    def __enter__(self) -> Self:
+        for program in PROGRAMS:
+            find_program(program)
+        self.processes = Processes()
+        try:
+            self.plane = ControlPlane(self.processes, self._apiserver_flags)
+            self._essential += [self.plane.etcd, self.plane.apiserver]
+            if self._nodes:
+                self._start_nodes()
+        except BaseException:
+            self.processes.close()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.processes.close()
+
+    def start_controllers(self, controllers: str) -> None:
+        """Returns when each of them is at work."""
+        command = [
+            *(sys.executable, "-m", "trimtab", "run"),
+            f"--kubeconfig={self.plane.kubeconfig_for('trimtab', 'system:masters')}",
+            f"--controllers={controllers}",
+            "--namespace-settle=0",
+            "--secure-port=0",
+        ]
+        manager = self.processes.start("trimtab", command)
+        self._essential.append(manager)
+        manager.wait_until(lambda: ALL_RUNNING in manager.output())
+        selected = catalog.select(names(controllers)).names
+        if "serviceaccount" in selected:
+            # Until it exists, the server refuses pods.
+            account = SERVICE_ACCOUNT.path("default", "default")
+            manager.wait_until(lambda: self.plane.get(account) is not None)
+
+    def watch(self) -> NoReturn:
+        """Raises when one of the programs ends."""
+        while True:
+            for child in self._essential:
+                child.check()
+            time.sleep(0.5)
+
+    def _start_nodes(self) -> None:
+        scheduler = [
+            str(find_program("kube-scheduler")),
+            f"--kubeconfig={self.plane.kubeconfig_for('system:kube-scheduler')}",
+            "--leader-elect=false",
+            "--secure-port=0",
+            "--kube-api-qps=500",
+            "--kube-api-burst=750",
+        ]
+        self._essential.append(self.processes.start("kube-scheduler", scheduler))
+        kubeconfig = self.plane.kubeconfig_for("simulated-nodes", "system:masters")
+        command = [sys.executable, "-m", "trimtab.sandbox.nodes", str(kubeconfig), str(self._nodes)]
+        nodes = self.processes.start("nodes", command)
+        self._essential.append(nodes)
+        nodes.wait_until(lambda: ALL_RUNNING in nodes.output())

@@ -1,0 +1,164 @@
+"""etcd and kube-apiserver on loopback, with TLS and RBAC."""
+
+import base64
+import http.client
+import platform
+import ssl
+import uuid
+from collections.abc import Sequence
+from pathlib import Path
+
+import yaml
+
+from trimtab.model.objects import Json
+from trimtab.runtime.pki import Authority, KeyPair
+from trimtab.sandbox.binaries import find_program
+from trimtab.sandbox.processes import Child, ChildFailed, Processes, free_ports
+
+_ATTEMPTS_AT_PORTS = 4
+_ARM = ("aarch64", "arm64")
+
+
+class ControlPlane:
+    def __init__(self, processes: Processes, apiserver_flags: Sequence[str] = ()) -> None:
+        self.processes = processes
+        self._apiserver_flags = apiserver_flags
+        pki = processes.directory / "pki"
+        pki.mkdir()
+        self.authority = Authority(pki, "trimtab-sandbox")
+        # Apart, so that a certificate for the API server is no way into etcd.
+        self._etcd_authority = Authority(pki, "trimtab-sandbox-etcd")
+        self._admin = self.authority.issue("admin", "system:masters")
+        self._serving = self.authority.issue("kube-apiserver")
+        self.account_key = self.authority.issue("service-accounts")
+        self._start()
+        self.kubeconfig = self.write_kubeconfig(_login(self._admin), "kubeconfig")
+
+    @property
+    def url(self) -> str:
+        return f"https://127.0.0.1:{self.port}"
+
+    def kubeconfig_for(self, user: str, *groups: str, server: str = "") -> Path:
+        return self.write_kubeconfig(_login(self.authority.issue(user, *groups)), server=server)
+
+    def write_kubeconfig(self, user: Json, name: str = "", server: str = "") -> Path:
+        cluster = {
+            "server": server or self.url,
+            "certificate-authority-data": _encoded(self.authority.files.certificate),
+        }
+        document = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "sandbox",
+            "contexts": [{"name": "sandbox", "context": {"cluster": "sandbox", "user": "sandbox"}}],
+            "clusters": [{"name": "sandbox", "cluster": cluster}],
+            "users": [{"name": "sandbox", "user": user}],
+        }
+        path = self.processes.directory / (name or f"kubeconfig-{uuid.uuid4().hex[:8]}")
+        path.touch(0o600)
+        path.write_text(yaml.safe_dump(document))
+        return path
+
+    def get(self, path: str) -> bytes | None:
+        """The body of a successful answer to the administrator."""
+        tls = ssl.create_default_context(cafile=self.authority.files.certificate)
+        tls.load_cert_chain(self._admin.certificate, self._admin.key)
+        connection = http.client.HTTPSConnection("127.0.0.1", self.port, timeout=5, context=tls)
+        try:
+            connection.request("GET", path)
+            response = connection.getresponse()
+            return response.read() if response.status == 200 else None
+        except (OSError, http.client.HTTPException):
+            return None
+        finally:
+            connection.close()
+
+    def start_apiserver(self) -> None:
+        etcd_login = self._etcd_authority.issue("kube-apiserver")
+        self.apiserver = self.processes.start(
+            "kube-apiserver",
+            [
+                find_program("kube-apiserver"),
+                "--bind-address=127.0.0.1",
+                f"--secure-port={self.port}",
+                f"--etcd-servers=https://127.0.0.1:{self._etcd_port}",
+                f"--etcd-cafile={self._etcd_authority.files.certificate}",
+                f"--etcd-certfile={etcd_login.certificate}",
+                f"--etcd-keyfile={etcd_login.key}",
+                f"--tls-cert-file={self._serving.certificate}",
+                f"--tls-private-key-file={self._serving.key}",
+                f"--client-ca-file={self.authority.files.certificate}",
+                "--authorization-mode=Node,RBAC",
+                "--service-account-issuer=https://kubernetes.default.svc",
+                f"--service-account-key-file={self.account_key.certificate}",
+                f"--service-account-signing-key-file={self.account_key.key}",
+                "--service-cluster-ip-range=10.96.0.0/16,fd00:10:96::/112",
+                "--allow-privileged=true",
+                # Loopback cannot be an endpoint of the Service "kubernetes".
+                "--advertise-address=127.0.0.1",
+                "--endpoint-reconciler-type=none",
+                *self._apiserver_flags,
+            ],
+        )
+        self.apiserver.wait_until(self._is_ready)
+
+    def _start(self) -> None:
+        for attempts_left in reversed(range(_ATTEMPTS_AT_PORTS)):
+            self.port, self._etcd_port, peer_port = free_ports(3)
+            self.etcd = self._start_etcd(peer_port)
+            try:
+                self.etcd.wait_until(lambda: "serving client traffic" in self.etcd.output())
+                self.start_apiserver()
+                return
+            except ChildFailed:
+                lost_port = "address already in use" in self.processes.children[-1].output()
+                if not (lost_port and attempts_left):
+                    raise
+                self.etcd.kill()
+
+    def _start_etcd(self, peer_port: int) -> Child:
+        pair, authority = self._etcd_authority.issue("etcd"), self._etcd_authority.files.certificate
+        clients, peers = (f"https://127.0.0.1:{port}" for port in (self._etcd_port, peer_port))
+        return self.processes.start(
+            "etcd",
+            [
+                find_program("etcd"),
+                f"--data-dir=etcd-{peer_port}",
+                f"--listen-client-urls={clients}",
+                f"--advertise-client-urls={clients}",
+                f"--listen-peer-urls={peers}",
+                f"--initial-advertise-peer-urls={peers}",
+                f"--initial-cluster=default={peers}",
+                *(
+                    flag
+                    for side in ("--", "--peer-")
+                    for flag in (
+                        f"{side}cert-file={pair.certificate}",
+                        f"{side}key-file={pair.key}",
+                        f"{side}trusted-ca-file={authority}",
+                        f"{side}client-cert-auth",
+                    )
+                ),
+                "--logger=zap",
+                "--unsafe-no-fsync",
+                # A lone member waits out one election before it serves.
+                "--heartbeat-interval=20",
+                "--election-timeout=200",
+            ],
+            {"ETCD_UNSUPPORTED_ARCH": "arm64"} if platform.machine() in _ARM else {},
+        )
+
+    def _is_ready(self) -> bool:
+        self.etcd.check()
+        return all(self.get(path) for path in ("/readyz", "/api/v1/namespaces/default"))
+
+
+def _login(pair: KeyPair) -> Json:
+    return {
+        "client-certificate-data": _encoded(pair.certificate),
+        "client-key-data": _encoded(pair.key),
+    }
+
+
+def _encoded(path: Path) -> str:
+    return base64.b64encode(path.read_bytes()).decode()

@@ -1,0 +1,107 @@
+"""Child processes and a private directory that cannot outlive their owner."""
+
+import contextlib
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from trimtab.model.errors import UserError
+from trimtab.sandbox import keeper
+
+_POLL = 0.05
+_DEATH_TIMEOUT = 5.0
+# The user's settings for other clusters and other programs.
+_FOREIGN_VARIABLES = ("TRIMTAB_", "KOPF_", "ETCD_", "KUBECONFIG", "KUBERNETES_", "KUBE_")
+
+
+class ChildFailed(UserError):
+    pass
+
+
+@dataclass(frozen=True)
+class Child:
+    name: str
+    process: "subprocess.Popen[bytes]"
+    log: Path
+
+    def output(self) -> str:
+        return self.log.read_text(errors="replace")
+
+    def check(self) -> None:
+        if (code := self.process.poll()) is not None:
+            raise ChildFailed(f"{self.name} ended with code {code}: {self.last_words()}")
+
+    def last_words(self) -> str:
+        return " | ".join(self.output().strip().splitlines()[-2:])[-600:]
+
+    def wait_until(self, ready: Callable[[], bool], timeout: float = 120) -> None:
+        deadline = time.monotonic() + timeout
+        while not ready():
+            self.check()
+            if time.monotonic() > deadline:
+                raise ChildFailed(f"{self.name} is not ready in {timeout:g} s: {self.last_words()}")
+            time.sleep(_POLL)
+
+    def kill(self) -> None:
+        self.process.kill()
+        # A Ctrl-C inside `poll` leaves Popen's lock taken, and a wait without a limit would hang.
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(_DEATH_TIMEOUT)
+
+
+class Processes:
+    def __init__(self) -> None:
+        self.directory = Path(tempfile.mkdtemp(prefix="trimtab-"))
+        self.children: list[Child] = []
+        self._keeper = subprocess.Popen(
+            [sys.executable, "-I", "-S", keeper.__file__, self.directory],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            process_group=0,
+        )
+
+    def start(
+        self, name: str, command: Sequence[str | Path], variables: Mapping[str, str] | None = None
+    ) -> Child:
+        earlier = sum(child.name == name for child in self.children)
+        log = self.directory / (f"{name}-{earlier}.log" if earlier else f"{name}.log")
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(_FOREIGN_VARIABLES)}
+        with log.open("wb") as output:
+            try:
+                process = subprocess.Popen(
+                    command,
+                    stdin=subprocess.DEVNULL,
+                    stdout=output,
+                    stderr=output,
+                    cwd=self.directory,
+                    env=inherited | dict(variables or {}),
+                    process_group=self._keeper.pid,
+                )
+            except OSError as error:
+                raise UserError(f"cannot start {command[0]}: {error.strerror}") from None
+        self.children.append(Child(name, process, log))
+        return self.children[-1]
+
+    def close(self) -> None:
+        # Nothing of a sandbox is kept, so there is nothing to shut down gracefully.
+        for child in reversed(self.children):
+            child.kill()
+        self._keeper.communicate()
+        shutil.rmtree(self.directory, ignore_errors=True)
+
+
+def free_ports(count: int) -> list[int]:
+    """Free a moment ago. Whoever binds one must be ready to lose the race for it."""
+    sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
+    ports = [listener.getsockname()[1] for listener in sockets]
+    for listener in sockets:
+        listener.close()
+    return ports

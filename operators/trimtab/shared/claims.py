@@ -1,0 +1,73 @@
+"""Which objects are an owner's: adoption and release by selector."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Generic
+
+from trimtab.model.actions import Action, Batch, ConfirmAlive, Write, remove_owners, set_owners
+from trimtab.model.kinds import Kind
+from trimtab.model.objects import Key, Object, T
+from trimtab.model.selectors import Selector
+from trimtab.model.view import Reader, Selecting, controlled_by, select, selecting
+
+
+@dataclass(frozen=True)
+class Claim(Generic[T]):
+    objects: list[T]
+    """Those that are the owner's and match its selector."""
+    actions: list[Action]
+    """Adoptions and releases. They change the objects, so the owner is planned again afterwards."""
+
+
+def claim(
+    owner_kind: Kind,
+    owner: Object,
+    selector: Selector,
+    kind: Kind,
+    store: Reader[T],
+    *,
+    ignore: Callable[[T], bool] = lambda _: False,
+    belongs: Callable[[T], bool] = lambda _: True,
+) -> Claim[T]:
+    """Needs BY_OWNER and BY_LABEL. What is ignored is neither counted, adopted nor released.
+    `belongs` narrows the selector.
+    """
+    namespace = owner.metadata.namespace
+    kept: list[T] = []
+    writes: list[Write] = []
+    for obj in controlled_by(store, namespace, owner.uid):
+        if ignore(obj):
+            continue
+        if selector.matches(obj.metadata.labels) and belongs(obj):
+            kept.append(obj)
+        else:
+            writes.append(remove_owners(kind, obj, owner.uid))
+    if owner.terminating:
+        return Claim(kept, [])
+    orphans = [
+        obj
+        for obj in select(store, namespace, selector)
+        if obj.controller is None and not obj.terminating and not ignore(obj) and belongs(obj)
+    ]
+    for obj in orphans:
+        others = (o for o in obj.metadata.owner_references if o.uid != owner.uid)
+        writes.append(set_owners(kind, obj, [*others, owner.as_controller(owner_kind)]))
+    # Adopted by an owner that is already deleted, they would be collected as garbage.
+    actions: list[Action] = [ConfirmAlive(owner_kind, owner)] if orphans else []
+    return Claim(kept, [*actions, Batch(writes)] if writes else [])
+
+
+def owners_touched(
+    kind: Kind, owners: Reader[Selecting], old: Object | None, new: Object | None
+) -> Iterator[Key]:
+    """The owners that a dependent's change concerns. Needs BY_SELECTOR."""
+    for obj in (old, new):
+        if obj is None:
+            continue
+        namespace, controller = obj.metadata.namespace, obj.controller
+        if controller is None:
+            if obj is new and not obj.terminating:
+                for owner in selecting(owners, namespace, obj.metadata.labels):
+                    yield Key(namespace, owner.metadata.name)
+        elif controller.kind == kind.name:
+            yield Key(namespace, controller.name)

@@ -1,0 +1,106 @@
+"""What a pod contributes to a Service."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+
+from trimtab.model.endpoints import Conditions, Endpoint, Port, Target
+from trimtab.model.nodes import Node
+from trimtab.model.objects import Key
+from trimtab.model.pods import Pod
+from trimtab.model.services import Service, ServicePort
+from trimtab.model.view import Reader, selecting
+from trimtab.shared.endpoints.addresses import parse_ip
+from trimtab.shared.endpoints.packing import Shape
+
+
+@dataclass(frozen=True)
+class Desired:
+    endpoints: dict[Shape, list[Endpoint]] = field(default_factory=dict)
+    without_node: list[Pod] = field(default_factory=list)
+    """Left out, because their Node does not exist."""
+
+
+def desired_endpoints(service: Service, pods: Iterable[Pod], nodes: Reader[Node]) -> Desired:
+    """For any pods, whether or not the Service's selector found them."""
+    desired = Desired()
+    regardless = service.spec.publish_not_ready_addresses
+    for pod in filter(is_reachable, pods):
+        node = nodes.get(Key("", pod.spec.node_name))
+        if node is None and not regardless:
+            desired.without_node.append(pod)
+            continue
+        ports = ports_of(pod, service)
+        for family in service.spec.ip_families:
+            if address := address_of(pod, family):
+                endpoint = Endpoint(
+                    (address,),
+                    Conditions(counts_as_ready(pod, service), pod.ready, pod.terminating),
+                    hostname=hostname_of(pod, service),
+                    node_name=pod.spec.node_name or None,
+                    zone=node.zone if node else None,
+                    target_ref=target_of(pod),
+                )
+                desired.endpoints.setdefault(Shape(family, ports), []).append(endpoint)
+    return desired
+
+
+def is_reachable(pod: Pod) -> bool:
+    return bool(pod.status.pod_ips) and not pod.finished
+
+
+def counts_as_ready(pod: Pod, service: Service) -> bool:
+    return service.spec.publish_not_ready_addresses or (pod.ready and not pod.terminating)
+
+
+def address_of(pod: Pod, family: str) -> str | None:
+    for address in pod.status.pod_ips:
+        if (ip := parse_ip(address.ip)) and ip.family == family:
+            return ip.text
+    return None
+
+
+def hostname_of(pod: Pod, service: Service) -> str | None:
+    return (pod.spec.hostname or None) if pod.spec.subdomain == service.metadata.name else None
+
+
+def target_of(pod: Pod) -> Target:
+    return Target("Pod", pod.metadata.namespace, pod.metadata.name, pod.uid)
+
+
+def ports_of(pod: Pod, service: Service) -> frozenset[Port]:
+    """The Service's ports as this pod numbers them, without those that it lacks."""
+    return frozenset(
+        Port(port.name, number, port.protocol, port.app_protocol)
+        for port in service.spec.ports
+        if (number := _number(pod, port)) is not None
+    )
+
+
+def _number(pod: Pod, wanted: ServicePort) -> int | None:
+    if isinstance(wanted.target_port, int):
+        return wanted.target_port
+    sidecars = (container for container in pod.spec.init_containers if container.is_sidecar)
+    for container in (*pod.spec.containers, *sidecars):
+        for port in container.ports:
+            if port.name == wanted.target_port and port.protocol == wanted.protocol:
+                return port.container_port
+    return None
+
+
+def services_touched(services: Reader[Service], old: Pod | None, new: Pod | None) -> set[Key]:
+    """The Services whose endpoints a pod's change can alter. Needs BY_SELECTOR."""
+    if old and new and _published(old) == _published(new):
+        if old.metadata.labels == new.metadata.labels:
+            return set()
+        return services_listing(services, old) ^ services_listing(services, new)
+    return services_listing(services, old) | services_listing(services, new)
+
+
+def services_listing(services: Reader[Service], pod: Pod | None) -> set[Key]:
+    if pod is None or not is_reachable(pod):
+        return set()
+    return {found.key for found in selecting(services, pod.metadata.namespace, pod.metadata.labels)}
+
+
+def _published(pod: Pod) -> Hashable:
+    return pod.status.pod_ips, pod.finished, pod.ready, pod.terminating, pod.spec

@@ -1,0 +1,1 @@
+"""Replica maintenance, for any kind that keeps a number of identical pods."""

@@ -1,0 +1,165 @@
+"""Decides which pods to create or delete, and what the status says."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+
+from trimtab.model.actions import (
+    Action,
+    Announce,
+    Batch,
+    Create,
+    Delete,
+    Event,
+    Failure,
+    Patch,
+    Plan,
+    Update,
+    update_status,
+)
+from trimtab.model.conditions import find_condition, with_condition, without_condition
+from trimtab.model.kinds import POD, Kind
+from trimtab.model.objects import Json, Key, Object
+from trimtab.model.pods import Pod
+from trimtab.model.view import Reader, controlled_by, select
+from trimtab.model.workloads import ReplicaSet, ReplicationController
+from trimtab.shared.claims import claim
+from trimtab.shared.ranking import in_deletion_order
+from trimtab.shared.replicas.rejections import Streak
+from trimtab.shared.replicas.spread import surplus
+from trimtab.shared.templates import pod_from
+
+Owner = ReplicaSet | ReplicationController
+
+MOST_PER_TURN = 500
+_FAILURE = "ReplicaFailure"
+_REJECTED = "PodsRejected"
+
+
+@dataclass(frozen=True)
+class View:
+    kind: Kind
+    owners: Reader[Owner]
+    pods: Reader[Pod]
+    nodes: Reader[Object] | None = None
+    """Without them, scaling down ignores spread constraints."""
+    slow_down_on_rejection: bool = True
+
+
+def plan(view: View, key: Key, now: datetime) -> Plan:
+    if (owner := view.owners.get(key)) is None:
+        return Plan()
+    claimed = claim(view.kind, owner, owner.selector, POD, view.pods, ignore=lambda p: not p.active)
+    if claimed.actions:
+        return Plan(claimed.actions)
+    pods, streak = claimed.objects, _rejections(view, owner)
+    edited = owner.metadata.generation != owner.status.observed_generation
+    forgiveness = []
+    if streak.pods and (edited or any(map(streak.is_disproved_by, pods))):
+        forgiveness, streak = [streak.forgive()], Streak(())
+    waits = [pod.until_available(owner.spec.min_ready_seconds, now) for pod in pods if pod.ready]
+    timers = [wait for wait in waits if wait]
+    missing = 0 if owner.terminating else owner.spec.replicas - len(pods)
+    actions: list[Action] = []
+    if missing <= 0 and all(pod.status.phase == "Running" for pod in pods):
+        streak = Streak(())
+    if missing > 0 and streak.holds_back:
+        if delay := streak.until_next_try(pods, now):
+            timers.append(delay)
+        # Each rejection holds one place empty, but not that of a ready pod that was just lost.
+        lost = owner.status.ready_replicas - len(waits)
+        missing = min(max(missing - len(streak.pods), lost, 0) + (not delay), missing)
+        if not delay or not any(each.reason == _REJECTED for each in owner.status.conditions):
+            actions.append(Event(view.kind, owner, _REJECTED, streak.cause, warning=True))
+    if missing > 0:
+        actions.append(_create(view.kind, owner, min(missing, MOST_PER_TURN)))
+    elif missing < 0:
+        doomed = _surplus(view, owner, pods, min(-missing, MOST_PER_TURN), now)
+        actions.append(_delete(view.kind, owner, doomed))
+    status = partial(_status, view.kind, owner, pods, waits, streak, now)
+    # Last, since admission may refuse any change to an old pod.
+    return Plan([*actions, *forgiveness], status, min(timers, default=None))
+
+
+def _rejections(view: View, owner: Owner) -> Streak:
+    if owner.terminating or not view.slow_down_on_rejection:
+        return Streak(())
+    return Streak.among(controlled_by(view.pods, owner.metadata.namespace, owner.uid))
+
+
+def _surplus(view: View, owner: Owner, pods: list[Pod], count: int, now: datetime) -> list[Pod]:
+    ranked = in_deletion_order(pods, _related(view, owner), now)
+    if view.nodes is None:
+        return ranked[:count]
+    return surplus(ranked, count, owner.body()["spec"].get("template") or {}, view.pods, view.nodes)
+
+
+def _create(kind: Kind, owner: Owner, count: int) -> Batch:
+    template = owner.body()["spec"].get("template") or {}
+    announce = Announce(
+        Event(kind, owner, "SuccessfulCreate", "Created pod: "),
+        Event(kind, owner, "FailedCreate", "Error creating: ", warning=True),
+    )
+    pod = Create(POD, pod_from(template, kind, owner), announce)
+    return Batch([pod] * count, slow_start=True)
+
+
+def _delete(kind: Kind, owner: Owner, pods: list[Pod]) -> Batch:
+    announce = Announce(
+        Event(kind, owner, "SuccessfulDelete", "Deleted pod: "),
+        Event(kind, owner, "FailedDelete", "Error deleting: ", warning=True),
+    )
+    return Batch([Delete(POD, pod, announce=announce) for pod in pods])
+
+
+def _related(view: View, owner: Owner) -> list[Pod]:
+    """The pods of all sets under one controller. As in stock, a set with none has none."""
+    if (parent := owner.controller) is None:
+        return []
+    namespace = owner.metadata.namespace
+    related = {
+        pod.uid: pod
+        for sibling in controlled_by(view.owners, namespace, parent.uid)
+        for pod in select(view.pods, namespace, sibling.selector)
+        if pod.active
+    }
+    return list(related.values())
+
+
+def _status(
+    kind: Kind,
+    owner: Owner,
+    pods: list[Pod],
+    waits: list[float | None],
+    streak: Streak,
+    now: datetime,
+    failure: Failure | None,
+) -> Update | None:
+    body = owner.body()
+    labels = ((body["spec"].get("template") or {}).get("metadata") or {}).get("labels") or {}
+    conditions = (body.get("status") or {}).get("conditions") or []
+    fields = {
+        "replicas": len(pods),
+        "fullyLabeledReplicas": sum(labels.items() <= pod.metadata.labels.items() for pod in pods),
+        "readyReplicas": len(waits),
+        "availableReplicas": waits.count(0),
+        "observedGeneration": owner.metadata.generation,
+        "conditions": _conditions(conditions, failure, streak, now),
+    }
+    return update_status(kind, owner, fields)
+
+
+def _conditions(
+    conditions: list[Json], failure: Failure | None, streak: Streak, now: datetime
+) -> list[Json]:
+    if failure is not None and isinstance(failure.write, Patch):
+        failure = None
+    if failure is None and streak.holds_back:
+        return with_condition(conditions, _FAILURE, True, now, _REJECTED, streak.cause)
+    if failure is None:
+        return without_condition(conditions, _FAILURE)
+    reason = "FailedCreate" if isinstance(failure.write, Create) else "FailedDelete"
+    # The message names a new pod each time. Writing it would wake us again, without end.
+    if (current := find_condition(conditions, _FAILURE)) and current.get("reason") == reason:
+        return conditions
+    return with_condition(conditions, _FAILURE, True, now, reason, failure.message)

@@ -1,0 +1,1 @@
+"""ControllerRevisions, as StatefulSets and DaemonSets keep them."""
