@@ -1,0 +1,1 @@
+"""`make bench`: Trimtab and stock on the same work, in one run."""

@@ -1,0 +1,2 @@
+image: shop:1
+migration: exit=0

@@ -1,0 +1,120 @@
+"""Seeded operations under seeded faults must end as they do in a twin cluster with none."""
+
+import contextlib
+import random
+import threading
+from functools import partial
+
+import pytest
+
+from tests.support.cluster import BUILT_IN
+from tests.support.proxy import DROP
+from tests.support.sequences import FAMILIES
+from tests.support.twins import Twins
+from tests.support.waiting import eventually
+
+
+def pytest_generate_tests(metafunc):
+    long, seeded = metafunc.config.getoption("--long"), "seed" in metafunc.fixturenames
+    if seeded:
+        metafunc.parametrize("seed", range(6 if long else 1))
+    # A restart for each write is slow.
+    names = list(FAMILIES) if long or seeded else ["core"]
+    metafunc.parametrize("family", [FAMILIES[name] for name in names], ids=names)
+
+
+@contextlib.contextmanager
+def failing_requests(chance, proxy, _family, writes):
+    code, applied = chance.choice([403, 409, 429, 500, 504, DROP]), writes and chance.random() < 0.5
+    print("  fault:", code, "on writes," if writes else "on reads,", "applied" * applied)
+    proxy.heal()
+
+    def matches(call):
+        return (
+            call.is_work if writes else call.verb in ("get", "list") and call.resource != "leases"
+        )
+
+    proxy.inject(matches, code, applied, times=chance.randint(1, 4), retry_after=0)
+    yield
+
+
+@contextlib.contextmanager
+def gap(chance, proxy, family):
+    resources = chance.sample([kind.plural for kind in family.KINDS], min(3, len(family.KINDS)))
+    how = chance.choice(["cut", 410, 500, None])
+    print("  fault: watches of", *resources, "lag, then", how)
+    with proxy.holding(*resources):
+        yield
+        if how:
+            proxy.break_watches(how, *resources)
+
+
+def outage(_chance, proxy, _family):
+    print("  fault: outage")
+    return proxy.outage()
+
+
+FAULTS = [
+    *[partial(failing_requests, writes=True)] * 4,
+    partial(failing_requests, writes=False),
+    *[gap] * 4,
+    outage,
+]
+
+
+def test_random_faults(cluster, bare, proxy, long, family, seed):
+    bare.start_trimtab("--leader-elect", server=proxy.url, altered=["eager"])
+    chance, twins = random.Random(seed), Twins(cluster, bare, family)
+    for _ in range(40 if long else 20):
+        operation = family.choose(chance, twins.settle())
+        with chance.choice(FAULTS)(chance, proxy, family):
+            twins.perform(operation)
+            twins.await_reference()
+    twins.settle()
+    without_faults, with_faults = twins.effects()
+    assert with_faults == without_faults
+    with failing_requests(chance, proxy, family, writes=True):
+        twins.delete_namespace()
+
+
+class CrashLoop(threading.Thread):
+    """Lets a process make one write, kills it, and starts another. It never hears the answer."""
+
+    def __init__(self, bare, proxy):
+        super().__init__()
+        self._bare, self._proxy = bare, proxy
+        self._kubeconfig = bare.kubeconfig_of(bare.account_for(*BUILT_IN), proxy.url)
+        self.crashes = 0
+        self.finished = threading.Event()
+
+    def run(self):
+        while not self.finished.is_set():
+            crashed = self._proxy.allow_one_write()
+            child = self._bare.start_trimtab(kubeconfig=self._kubeconfig, wait=False)
+            while not (crashed.wait(0.05) or self.finished.is_set()):
+                child.check()
+            child.kill()
+            eventually(lambda: not self._proxy.watching("pods"))
+            self.crashes += 1
+
+
+@pytest.mark.timeout(900)
+def test_a_crash_after_each_single_write(cluster, bare, proxy, long, family):
+    story = family.STORY if long else family.SHORT_STORY
+    first = bare.start_trimtab()
+    twins = Twins(cluster, bare, family)
+    twins.settle()
+    first.kill()
+    mark, loop = bare.audit.mark(), CrashLoop(bare, proxy)
+    loop.start()
+    try:
+        for operation in story:
+            twins.perform(operation)
+            twins.settle()
+        without_crashes, with_crashes = twins.effects()
+        twins.delete_namespace()
+    finally:
+        loop.finished.set()
+        loop.join()
+    assert with_crashes == without_crashes
+    assert len(story) < sum(write.code < 300 for write in bare.audit.writes(mark)) <= loop.crashes

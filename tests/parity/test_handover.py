@@ -1,0 +1,149 @@
+"""Changing managers restarts nothing, with every kind of workload and some in mid-rollout."""
+
+import pytest
+
+from tests.support import rollouts
+from tests.support.cluster import BUILT_IN
+from tests.support.networking import service
+from tests.support.objects import active_pods, is_ready, named, pod_template, replicas, rescript
+from tests.support.waiting import becomes, stays
+from trimtab.model.kinds import (
+    CONTROLLER_REVISION,
+    CRON_JOB,
+    DAEMON_SET,
+    DEPLOYMENT,
+    ENDPOINT_SLICE,
+    JOB,
+    POD,
+    REPLICA_SET,
+    REPLICATION_CONTROLLER,
+    SERVICE,
+    STATEFUL_SET,
+)
+
+ROLLING = {"deployment": DEPLOYMENT, "statefulset": STATEFUL_SET, "daemonset": DAEMON_SET}
+MADE = [POD, REPLICA_SET, CONTROLLER_REVISION, ENDPOINT_SLICE, JOB]
+AWKWARD = 'a < b && c > "d" \\ \u00e9\u65e5\U0001f600 \u2028\t\x7f'
+
+
+def template(name, image="app", script=None, **spec):
+    container = {
+        "name": "main",
+        "image": image,
+        "env": [{"name": "TEXT", "value": AWKWARD}, {"name": "EMPTY", "value": ""}],
+        "resources": {
+            "requests": {"cpu": "0.1", "memory": "1e6"},
+            "limits": {"cpu": "1000m", "memory": "1024Mi", "ephemeral-storage": 1073741824},
+        },
+    }
+    spec |= {"containers": [container], "volumes": [{"name": "scratch", "emptyDir": {}}]}
+    return pod_template({"app": name}, script, spec, annotations={"note": AWKWARD})
+
+
+def workload(kind, name):
+    body = replicas(REPLICA_SET, name, 3, template(name))
+    if kind == DAEMON_SET:
+        del body["spec"]["replicas"]
+    return body
+
+
+def populate(api):
+    for prefix, kind in ROLLING.items():
+        for name in (f"{prefix}-settled", f"{prefix}-rolling"):
+            api.create(kind, workload(kind, name))
+            api.create(SERVICE, service(name, selector={"app": name}))
+    for kind, name in [(REPLICA_SET, "set"), (REPLICATION_CONTROLLER, "old")]:
+        api.create(kind, replicas(kind, name, 1, template(name)))
+    job = {"template": template("job", restartPolicy="Never"), "parallelism": 2, "completions": 3}
+    api.create(JOB, named("plain") | {"spec": job})
+    api.create(JOB, named("indexed") | {"spec": job | {"completionMode": "Indexed"}})
+    yearly = {"schedule": "@yearly", "jobTemplate": {"spec": job}, "suspend": True}
+    api.create(CRON_JOB, named("yearly") | {"spec": yearly | {"concurrencyPolicy": "Forbid"}})
+    missed = {"status": {"lastScheduleTime": "2020-01-01T00:00:00Z"}}
+    api.patch(CRON_JOB, "yearly", missed, "status")
+    api.patch(CRON_JOB, "yearly", {"spec": {"suspend": False}})
+    becomes(lambda: sum(map(is_ready, api.list(POD))), 6 * 3 + 2 + 3 * 2, timeout=60)
+    for prefix, kind in ROLLING.items():
+        stuck = template(f"{prefix}-rolling", "v2", "never-ready")
+        api.patch(kind, f"{prefix}-rolling", {"spec": {"template": stuck}})
+    becomes(lambda: len(unready(api)), len(ROLLING), timeout=60)
+
+
+def unready(api):
+    return [p for p in active_pods(api) if p["status"]["phase"] == "Running" and not is_ready(p)]
+
+
+def identities(api):
+    return {
+        (kind.name, found["metadata"]["name"], found["metadata"]["uid"])
+        for kind in MADE
+        for found in api.list(kind)
+        if "deletionTimestamp" not in found["metadata"]
+    }
+
+
+def await_every_controller(api):
+    """Changes each workload in a way that needs no new pod, and waits until that is observed."""
+    for kind in ROLLING.values():
+        for found in api.list(kind):
+            limit = found["spec"]["revisionHistoryLimit"] + 1
+            api.patch(kind, found, {"spec": {"revisionHistoryLimit": limit}})
+    for found in api.list(JOB):
+        api.patch(JOB, found, {"status": {"ready": 0}}, "status")
+
+    def lagging():
+        workloads = [found for kind in ROLLING.values() for found in api.list(kind)]
+        stale = [
+            w for w in workloads if w["status"]["observedGeneration"] != w["metadata"]["generation"]
+        ]
+        return stale + [job for job in api.list(JOB) if job["status"]["ready"] != 2]
+
+    becomes(lagging, [], timeout=60)
+
+
+@pytest.mark.parametrize(
+    "order",
+    [("stock", "trimtab", "stock"), ("trimtab", "stock", "trimtab"), ("1.33.4", "trimtab")],
+    ids="-then-".join,
+)
+def test_changing_managers_restarts_nothing(bare, space, order):
+    def start(name):
+        if name == "trimtab":
+            return bare.start_trimtab()
+        version = {} if name == "stock" else {"version": name}
+        return bare.start_stock("--leader-elect=false", controllers=BUILT_IN, **version)
+
+    manager = start(order[0])
+    populate(space)
+    await_every_controller(space)
+    before = identities(space)
+    for name in order[1:]:
+        manager.kill()
+        manager = start(name)
+        await_every_controller(space)
+        stays(lambda: identities(space), before, 2)
+
+    # The last manager finishes what the first began, and can go back to the first one's revisions.
+    for prefix, kind in ROLLING.items():
+        selected = f"app={prefix}-rolling"
+
+        def images(selected=selected):
+            """Lets each new pod become ready."""
+            for found in unready(space):
+                if found["metadata"]["labels"]["app"] == selected[4:]:
+                    rescript(space, found, None)
+            return [rollouts.image_of(p) for p in space.list(POD, selected) if is_ready(p)]
+
+        becomes(images, ["v2"] * 3, timeout=60)
+        bare.kubectl(
+            f"--namespace={space.namespace}", "rollout", "undo", f"{kind}/{prefix}-rolling"
+        )
+        becomes(images, ["app"] * 3, timeout=60)
+    for found in space.list(POD, "app=job"):
+        rescript(space, found, "exit=0")
+    becomes(lambda: [job["status"].get("succeeded") for job in space.list(JOB)], [2] * 3)
+
+    def without_pods(found):
+        return {identity for identity in found if identity[0] != POD.name}
+
+    assert without_pods(identities(space)) == without_pods(before)

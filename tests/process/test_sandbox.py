@@ -1,0 +1,179 @@
+"""`trimtab sandbox`, its simulated nodes, and the demo."""
+
+import contextlib
+import os
+import shlex
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.support.api import Api
+from tests.support.commands import ROOT, TRIMTAB, refusal
+from tests.support.objects import is_ready, pod, replicas, terminating
+from tests.support.waiting import becomes, eventually, stays
+from trimtab.model.kinds import LEASE, NODE, POD, REPLICA_SET
+from trimtab.sandbox.binaries import find_program
+
+
+@contextlib.contextmanager
+def sandbox(*flags, command=TRIMTAB, **variables):
+    with subprocess.Popen(
+        [*command, "sandbox", *flags], stdout=subprocess.PIPE, text=True, env=os.environ | variables
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def kubeconfig_of(process):
+    export, assignment = shlex.split(process.stdout.readline())
+    assert (export, assignment.partition("=")[0]) == ("export", "KUBECONFIG")
+    return Path(assignment.partition("=")[2])
+
+
+def survivors(processes):
+    def alive(process):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            return process.status() != psutil.STATUS_ZOMBIE
+
+    return list(filter(alive, processes))
+
+
+def test_two_at_once_and_nothing_survives_them(tmp_path):
+    users_own = tmp_path / "config"
+    users_own.write_text("not even YAML: [")
+    with (
+        sandbox("--nodes=4", KUBECONFIG=str(users_own)) as interrupted,
+        sandbox("--nodes=1", KUBECONFIG=str(users_own)) as killed,
+    ):
+        for process, ending, nodes in [
+            (interrupted, signal.SIGINT, 4),
+            (killed, signal.SIGKILL, 1),
+        ]:
+            kubeconfig = kubeconfig_of(process)
+            api = Api(kubeconfig).within("default")
+            zones = [n["metadata"]["labels"]["topology.kubernetes.io/zone"] for n in api.list(NODE)]
+            assert zones == ["zone-a", "zone-b", "zone-c", "zone-a"][:nodes]
+            api.create(REPLICA_SET, replicas(REPLICA_SET, "web", 2))
+            becomes(lambda api=api: [is_ready(found) for found in api.list(POD)], [True, True])
+            children = psutil.Process(process.pid).children(recursive=True)
+            sockets = [c for child in children for c in child.net_connections()]
+            assert {c.laddr.ip for c in sockets if c.status == "LISTEN"} == {"127.0.0.1"}
+            process.send_signal(ending)
+            assert process.wait(10) == (0 if ending == signal.SIGINT else -signal.SIGKILL)
+            becomes(lambda children=children: survivors(children), [])
+            becomes(kubeconfig.parent.exists, False)
+    assert users_own.read_text() == "not even YAML: ["
+
+
+def test_kubebuilder_assets(tmp_path):
+    assert f"{tmp_path}/etcd" in refusal([*TRIMTAB, "sandbox"], KUBEBUILDER_ASSETS=str(tmp_path))
+    for name in ("etcd", "kube-apiserver"):
+        (tmp_path / name).symlink_to(find_program(name))
+    with sandbox("--controllers=", KUBEBUILDER_ASSETS=str(tmp_path)) as process:
+        kubeconfig_of(process)
+        commands = {child.cmdline()[0] for child in psutil.Process(process.pid).children()}
+    assert {f"{tmp_path}/etcd", str(find_program("kube-scheduler"))} <= commands
+
+
+@pytest.mark.packaging
+def test_installed_from_git_by_way_of_a_wheel(tmp_path):
+    """pip builds a wheel from the repository, so this shows both."""
+    repository, venv = tmp_path / "repository", tmp_path / "venv"
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com"]
+    subprocess.run([*git, "init", "-q", repository], check=True)
+    snapshot = [*git, f"--git-dir={repository}/.git", f"--work-tree={ROOT}"]
+    subprocess.run([*snapshot, "add", "-A"], check=True, cwd=ROOT)
+    subprocess.run([*snapshot, "commit", "-qm", "snapshot", "--no-gpg-sign"], check=True, cwd=ROOT)
+    subprocess.run([sys.executable, "-m", "venv", venv], check=True)
+    install = [venv / "bin/pip", "install", "--quiet", "--no-compile"]
+    subprocess.run([*install, f"trimtab @ git+file://localhost{repository}"], check=True)
+    assert "trimtab[sandbox]" in refusal([venv / "bin/trimtab", "sandbox"])
+    subprocess.run([*install, f"trimtab[sandbox] @ git+file://localhost{repository}"], check=True)
+    with sandbox(command=[venv / "bin/trimtab"]) as process:
+        api = Api(kubeconfig_of(process)).within("default")
+        api.create(REPLICA_SET, replicas(REPLICA_SET, "web", 1))
+        becomes(lambda: len(api.list(POD)), 1)
+
+
+def test_the_demo():
+    done = subprocess.run(
+        [sys.executable, ROOT / "examples/demo.py"], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "ok: all three pods have the new image" in done.stdout
+    assert done.stdout.rstrip().endswith("All four functions work.")
+
+
+def test_nodes_heartbeat(cluster):
+    def renewed():
+        return cluster.api.within("kube-node-lease").get(LEASE, "node-1")["spec"]["renewTime"]
+
+    first = renewed()
+    eventually(lambda: renewed() > first)
+    assert is_ready(cluster.api.get(NODE, "node-1"))
+
+
+def state(api, name="p"):
+    found = api.get(POD, name)
+    return found["status"]["phase"], is_ready(found)
+
+
+def container(api):
+    return api.get(POD, "p")["status"].get("containerStatuses", [{}])[0]
+
+
+def test_pods_get_addresses_of_their_own(api):
+    for name in "pq":
+        api.create(POD, pod(name))
+        becomes(lambda name=name: state(api, name), ("Running", True))
+    assert len({ip["ip"] for found in api.list(POD) for ip in found["status"]["podIPs"]}) == 4
+
+
+def test_a_delayed_start(api):
+    api.create(POD, pod("p", script="start-after=2s"))
+    becomes(lambda: container(api).get("state"), {"waiting": {"reason": "ContainerCreating"}})
+    becomes(lambda: state(api), ("Running", True))
+
+
+def test_never_ready_until_the_script_changes(api):
+    api.create(POD, pod("p", script="never-ready"))
+    becomes(lambda: state(api), ("Running", False))
+    stays(lambda: state(api), ("Running", False), seconds=0.3)
+    api.patch(POD, "p", {"metadata": {"annotations": None}})
+    becomes(lambda: state(api), ("Running", True))
+
+
+@pytest.mark.parametrize(("code", "phase"), [(0, "Succeeded"), (3, "Failed")])
+def test_an_exit_code(api, code, phase):
+    api.create(POD, pod("p", script=f"run-for=200ms, exit={code}", spec={"restartPolicy": "Never"}))
+    becomes(lambda: state(api), (phase, False))
+    assert container(api)["state"]["terminated"]["exitCode"] == code
+
+
+def test_a_crash_loop(api):
+    api.create(POD, pod("p", script="exit=1"))
+    eventually(lambda: container(api).get("restartCount"))
+    assert state(api) == ("Running", False)
+
+
+@pytest.mark.parametrize(
+    ("script", "reason"), [("reject=OutOfcpu", "OutOfcpu"), ("exit=soon", "InvalidSimulation")]
+)
+def test_a_rejection(api, script, reason):
+    api.create(POD, pod("p", script=script))
+    becomes(lambda: state(api), ("Failed", False))
+    assert api.get(POD, "p")["status"]["reason"] == reason
+
+
+def test_a_slow_stop_ends_with_the_grace_period(api):
+    api.create(POD, pod("p", script="stop-after=1h"))
+    becomes(lambda: state(api), ("Running", True))
+    api.delete(POD, "p", grace=3)
+    stays(lambda: terminating(api.get(POD, "p")), True)
+    becomes(lambda: api.get(POD, "p"), None)

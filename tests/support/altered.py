@@ -1,0 +1,73 @@
+"""`trimtab` with changes that no flag reaches: python -m tests.support.altered A,B run ..."""
+
+import asyncio
+import sys
+import time
+
+import time_machine
+
+from trimtab.cli import main
+from trimtab.runtime import executor, feed, gate, kopf_feed, live, receipts, store
+from trimtab.runtime.election import elector
+from trimtab.runtime.observe import health
+
+
+def impatient():
+    """The same rules on a shorter scale of time."""
+    receipts.PATIENCE = 1
+    feed.WATCH_TERM = kopf_feed.WATCH_TERM = (2, 3)
+    feed.WATCH_GRACE = 2
+    health.LOOP_STALL = health.WORKER_STALL = 3
+
+
+def eager():
+    """Faults come far more often here than the back-off is meant for."""
+    feed._LONGEST_DELAY = feed._LONGEST_DELAY_IN_OUTAGE = 0.2
+
+
+def small_pages():
+    live.PAGE_SIZE = 2
+
+
+def clock_ahead():
+    time_machine.travel(time.time() + 60).start()
+
+
+def clock_behind():
+    time_machine.travel(time.time() - 60).start()
+
+
+def no_read_your_writes():
+    receipts.Receipt.shown = lambda _: True
+
+
+def no_relist_diff():
+    replace = store.Store.replace
+    store.Store.replace = lambda self, objects, version, began_at, _keep: replace(
+        self, objects, version, began_at, keep={obj.key for obj in self}
+    )
+
+
+def no_lease_gate():
+    """Leadership ends only when the elector says so, as in stock."""
+    gate.uptime = lambda: 1
+    elector.Elector._leave_office_if_lapsed = lambda _: None
+
+
+def wedges():
+    """An object named `wedge-loop` or `wedge-worker` does just that."""
+    carry_out = executor.Turn.carry_out
+
+    async def wedging(turn, plan):
+        if turn.subject.endswith("/wedge-loop"):
+            time.sleep(3600)
+        if turn.subject.endswith("/wedge-worker"):
+            await asyncio.Event().wait()
+        await carry_out(turn, plan)
+
+    executor.Turn.carry_out = wedging
+
+
+for alteration in sys.argv.pop(1).split(","):
+    globals()[alteration]()
+main()

@@ -1,0 +1,57 @@
+import re
+import subprocess
+
+import pytest
+
+from trimtab.model.times import parse_duration
+from trimtab.runtime import catalog
+from trimtab.runtime.options import read_options
+from trimtab.sandbox.binaries import find_program
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"), [("0", 0), ("1h30m", 5400), ("1.5s", 1.5), (" 250ms ", 0.25), (".5m", 30)]
+)
+def test_durations(text, seconds):
+    assert parse_duration(text) == seconds
+
+
+@pytest.mark.parametrize("text", ["", "5", "-5s", "5 s", "1d", "s", "1,5s", "٥s"])  # noqa: RUF001
+def test_not_durations(text):
+    with pytest.raises(ValueError, match="such as"):
+        parse_duration(text)
+
+
+def test_defaults_and_precedence():
+    assert (read_options({}).kube_api_qps, read_options({}).namespace_settle) == (500, 5)
+    variables = {"TRIMTAB_KUBE_API_QPS": "7", "TRIMTAB_KUBE_API_BURST": "8", "TRIMTAB_V": ""}
+    options = read_options(variables, {"kube_api_qps": "9"})
+    assert (options.kube_api_qps, options.kube_api_burst) == (9, 8)
+
+
+def test_a_misspelt_variable_is_named(caplog):
+    read_options({"TRIMTAB_CONTROLERS": "*", "TRIMTAB_SERVICE_HOST": "set by Kubernetes"})
+    assert caplog.messages == [
+        "ignoring the unknown variable TRIMTAB_CONTROLERS: did you mean TRIMTAB_CONTROLLERS?"
+    ]
+
+
+def test_selection():
+    spellings = ["garbagecollector", "garbage-collector-controller", "garbage-collector"]
+    assert catalog.select(spellings) == catalog.Selection(("garbage-collector",))
+    assert not set(catalog.select(["trimtab"]).names) & set(catalog.STOCK)
+    everything = catalog.select(["*", "-endpoint", "bootstrapsigner"])
+    assert everything.replaces_stock
+    assert "endpoints" not in everything.names + everything.lacking
+    assert "bootstrap-signer" in everything.names + everything.lacking
+    assert "token-cleaner" not in everything.names + everything.lacking
+
+
+def test_names_and_aliases_are_the_stock_binarys():
+    stock = find_program("kube-controller-manager")
+    listed = re.search(r"All controllers: (.*)", subprocess.check_output([stock, "-h"], text=True))
+    assert sorted(map(catalog.stock_name, catalog.STOCK)) == sorted(listed[1].split(", "))
+    aliases = filter(None, catalog.STOCK.values())
+    command = [stock, f"--controllers={','.join(aliases)},nonsense", "--kubeconfig=/dev/null"]
+    refused = subprocess.run([*command, "--secure-port=0"], capture_output=True, text=True)
+    assert re.findall(r'"([\w-]+)\\?" is not in the list', refused.stderr) == ["nonsense"]
