@@ -10,7 +10,6 @@ from tests.support.api import Api, unique
 from tests.support.audit import Audit
 from tests.support.commands import ROOT
 from tests.support.objects import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, SECRET, can_list, named
-from tests.support.waiting import eventually
 from trimtab.model.kinds import (
     ACCESS_REVIEW,
     CONFIG_MAP,
@@ -41,6 +40,7 @@ from trimtab.sandbox.binaries import KUBERNETES_VERSION, find_program
 from trimtab.sandbox.cluster import Sandbox
 
 BUILT_IN = catalog.select(["*"]).names
+OWN = catalog.select(["trimtab"]).names
 
 
 MANAGERS_OWN = [
@@ -145,10 +145,6 @@ class Cluster:
         cache = f"--cache-dir={self.processes.directory}/kubectl"
         return subprocess.check_output([*command, cache, *arguments], input=given, text=True)
 
-    def install_crds(self):
-        self.kubectl("apply", "-f", ROOT / "crds")
-        eventually(lambda: can_list(self.api, PEERING))
-
     def forget_managers(self):
         """Removes the Leases of managers that have ended, so that the next need not wait."""
         system = self.api.within("kube-system")
@@ -186,13 +182,12 @@ class Cluster:
 
 
 @contextlib.contextmanager
-def start_cluster(nodes=3, manager=None, rbac="generated"):
+def start_cluster(nodes=3, manager=None, rbac="generated", crds=True):
     with tempfile.TemporaryDirectory() as directory:
         audit = Audit(Path(directory))
-        with Sandbox(nodes, audit.flags) as sandbox:
+        with Sandbox(nodes, audit.flags, crds) as sandbox:
             cluster = Cluster(sandbox, audit, rbac)
             cluster.manager = manager
-            cluster.install_crds()
             if manager:
                 cluster.start(manager)
             yield cluster

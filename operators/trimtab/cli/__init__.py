@@ -4,13 +4,14 @@ import sys
 
 import click
 
+from trimtab.cli.install_crds import install_crds
 from trimtab.cli.run import run
 from trimtab.cli.sandbox import sandbox
 from trimtab.model.errors import UserError, printable
 
 
 @click.group(
-    commands=[run, sandbox],
+    commands=[run, sandbox, install_crds],
     context_settings={
         "help_option_names": ["-h", "--help"],
         # Stock reads an underscore in a flag as a hyphen, and spells --concurrent_rc_syncs so.

@@ -33,3 +33,8 @@ def with_condition(
 
 def without_condition(conditions: Sequence[Json], type_: str) -> list[Json]:
     return [condition for condition in conditions if condition.get("type") != type_]
+
+
+def observed_at(conditions: Sequence[Json], generation: int) -> list[Json]:
+    """For Trimtab's own kinds. `kubectl wait` ignores a condition about an earlier generation."""
+    return [condition | {"observedGeneration": generation} for condition in conditions]

@@ -81,3 +81,10 @@ SERVICE_ACCOUNT = Kind("", "v1", "ServiceAccount", "serviceaccounts")
 STATEFUL_SET = Kind("apps", "v1", "StatefulSet", "statefulsets")
 TOKEN_REVIEW = Kind("authentication.k8s.io", "v1", "TokenReview", "tokenreviews", namespaced=False)
 VOLUME_CLAIM = Kind("", "v1", "PersistentVolumeClaim", "persistentvolumeclaims")
+
+OWN_GROUP = "trimtab.dev"
+ENDPOINT_GROUP = Kind(OWN_GROUP, "v1", "EndpointGroup", "endpointgroups")
+FINALIZER_POLICY = Kind(OWN_GROUP, "v1", "FinalizerPolicy", "finalizerpolicies", namespaced=False)
+GUARDED_DEPLOYMENT = Kind(OWN_GROUP, "v1", "GuardedDeployment", "guardeddeployments")
+GUARDED_REPLICA_SET = Kind(OWN_GROUP, "v1", "GuardedReplicaSet", "guardedreplicasets")
+NAMESPACE_POLICY = Kind(OWN_GROUP, "v1", "NamespacePolicy", "namespacepolicies", namespaced=False)

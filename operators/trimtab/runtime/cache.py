@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from trimtab.model.kinds import Kind
+from trimtab.model.kinds import OWN_GROUP, Kind
 from trimtab.model.objects import Object, T
 from trimtab.model.view import Source
 from trimtab.runtime.client import Client
@@ -33,8 +33,11 @@ class Cache:
         if source not in self._feeds:
             reflector = self._feeds[source] = Reflector(Store(source), self._client)
             self._reflectors[source] = self._tasks.spawn(f"feed of {source.kind}", reflector.run())
-        self._feeds[source].users[user] += 1
-        return self._feeds[source]
+        feed = self._feeds[source]
+        if isinstance(feed, KopfFeed) and source.kind.group == OWN_GROUP and not feed.stand_in:
+            feed.stand_in = self._tasks.spawn(f"feed of {source.kind}", feed.stand_in_for_kopf())
+        feed.users[user] += 1
+        return feed
 
     def acquire_metadata(self, kind: Kind, user: str) -> Feed[Object]:
         """Any complete store of the kind will do, and saves a second watch."""

@@ -16,16 +16,27 @@ import aiohttp
 import msgspec
 
 from trimtab.model.objects import Key, T, version_number
-from trimtab.runtime.client import ApiError, network_errors
-from trimtab.runtime.feed import WATCH_ERRORS, WATCH_TERM, Feed, as_watch_error, decode_event
+from trimtab.runtime.client import ApiError, Client, network_errors
+from trimtab.runtime.feed import WATCH_ERRORS, WATCH_TERM, Reflector, as_watch_error, decode_event
 from trimtab.runtime.live import report_malformed
+from trimtab.runtime.store import Store
 
 EXPIRED = b'{"type":"ERROR","object":{"kind":"Status","code":410}}\n'
 _MATCHES_NOTHING = "metadata.name=."
 _ANSWER_TIMEOUT = 70.0
+_KOPF_BEGINS_WITHIN = 3.0
 
 
-class KopfFeed(Feed[T]):
+class KopfFeed(Reflector[T]):
+    def __init__(self, store: Store[T], client: Client) -> None:
+        super().__init__(store, client)
+        self.stand_in: asyncio.Task[None] | None = None
+
+    async def stand_in_for_kopf(self) -> None:
+        """For a custom kind. Kopf watches only those whose CRDs were there when it started."""
+        await asyncio.sleep(_KOPF_BEGINS_WITHIN)
+        await self.run()
+
     def deliver(self, event: Mapping[str, Any]) -> None:
         """Takes an event from a handler."""
         body, source = event["object"], self.store.source
@@ -48,6 +59,8 @@ class KopfFeed(Feed[T]):
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
         """Handles one of Kopf's requests for this kind's collection."""
+        if self.stand_in is not None:
+            self.stand_in.cancel()
         if request.url.query.get("watch") == "true":
             return await self._start_watch(request, send)
         self.store.synced.clear()

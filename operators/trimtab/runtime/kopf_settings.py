@@ -57,7 +57,7 @@ def tune(settings: kopf.OperatorSettings) -> None:
     settings.persistence.diffbase_storage = _NoDiffBase()
     settings.queueing.idle_timeout = 0.1
     settings.posting.enabled = False
-    # The kinds that it watches for us are built in, so it need not follow CRDs.
+    # It need not follow CRDs: our own feed stands in for a kind that appears later.
     settings.scanning.disabled = True
     # Our feed detects a dead watch and waits out an outage. Kopf's limits would only cut in.
     settings.watching.inactivity_timeout = 365 * 86400

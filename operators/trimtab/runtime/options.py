@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from trimtab.model.errors import UserError
+from trimtab.model.objects import Key
 from trimtab.model.times import parse_duration
 from trimtab.runtime import catalog
 from trimtab.runtime.logs import log
@@ -75,6 +76,17 @@ def namespace(text: str) -> str:
     if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", text):
         raise ValueError("expected the name of a namespace")
     return text
+
+
+def optional_namespace(text: str) -> str:
+    return text and namespace(text)
+
+
+def accounts(text: str) -> tuple[Key, ...]:
+    pairs = [term.partition("/")[::2] for term in names(text)]
+    if not all(name for _, name in pairs):
+        raise ValueError("expected NAMESPACE/NAME, with commas between several")
+    return tuple(Key(namespace(space), object_name(name)) for space, name in pairs)
 
 
 def address(text: str) -> str:
@@ -213,6 +225,17 @@ class Options:
     )
     root_ca_file: str = _flag(
         "", text, "The certificates to publish in kube-root-ca.crt. Otherwise the client's own."
+    )
+
+    own_namespace: str = _flag(
+        "",
+        optional_namespace,
+        "Trimtab's namespace, which no NamespacePolicy deletes. Otherwise that of its pod.",
+    )
+    cleanup_accounts: tuple[Key, ...] = _flag(
+        "",
+        accounts,
+        "The ServiceAccounts, as NAMESPACE/NAME, under which a FinalizerPolicy may run Jobs.",
     )
 
     def __post_init__(self) -> None:

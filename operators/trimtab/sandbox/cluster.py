@@ -5,7 +5,9 @@ import time
 from collections.abc import Sequence
 from typing import NoReturn, Self
 
-from trimtab.model.kinds import SERVICE_ACCOUNT
+from trimtab.crds import own_definitions
+from trimtab.crds.peering import PEERING_DEFINITION
+from trimtab.model.kinds import CRD, SERVICE_ACCOUNT
 from trimtab.runtime import catalog
 from trimtab.runtime.logs import ALL_RUNNING
 from trimtab.runtime.options import names
@@ -17,8 +19,9 @@ from trimtab.sandbox.processes import Child, Processes
 class Sandbox:
     """Use it in a `with` block. It has no controller manager until one is started."""
 
-    def __init__(self, nodes: int, apiserver_flags: Sequence[str] = ()) -> None:
+    def __init__(self, nodes: int, apiserver_flags: Sequence[str] = (), crds: bool = True) -> None:
         self._nodes = nodes
+        self._crds = crds
         self._apiserver_flags = apiserver_flags
         self._essential: list[Child] = []
 
@@ -29,6 +32,8 @@ class Sandbox:
         try:
             self.plane = ControlPlane(self.processes, self._apiserver_flags)
             self._essential += [self.plane.etcd, self.plane.apiserver]
+            if self._crds:
+                self._install_crds()
             if self._nodes:
                 self._start_nodes()
         except BaseException:
@@ -63,6 +68,14 @@ class Sandbox:
             for child in self._essential:
                 child.check()
             time.sleep(0.5)
+
+    def _install_crds(self) -> None:
+        plane, specs = self.plane, []
+        for definition in [PEERING_DEFINITION, *own_definitions()]:
+            plane.create(CRD.path(), definition)
+            specs.append(definition["spec"])
+        paths = [f"/apis/{spec['group']}/v1/{spec['names']['plural']}" for spec in specs]
+        plane.apiserver.wait_until(lambda: all(map(plane.get, paths)))
 
     def _start_nodes(self) -> None:
         scheduler = [

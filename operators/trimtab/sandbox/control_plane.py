@@ -2,6 +2,7 @@
 
 import base64
 import http.client
+import json
 import platform
 import ssl
 import uuid
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import yaml
 
+from trimtab.model.errors import UserError
 from trimtab.model.objects import Json
 from trimtab.runtime.pki import Authority, KeyPair
 from trimtab.sandbox.binaries import find_program
@@ -61,15 +63,28 @@ class ControlPlane:
 
     def get(self, path: str) -> bytes | None:
         """The body of a successful answer to the administrator."""
+        code, answer = self._request("GET", path)
+        return answer if code == 200 else None
+
+    def create(self, path: str, body: Json) -> None:
+        code, answer = self._request("POST", path, json.dumps(body), timeout=60)
+        if code != 201:
+            raise UserError(f"the sandbox cannot create {body['metadata']['name']}: {answer!r}")
+
+    def _request(
+        self, method: str, path: str, body: str | None = None, timeout: float = 5
+    ) -> tuple[int, bytes]:
         tls = ssl.create_default_context(cafile=self.authority.files.certificate)
         tls.load_cert_chain(self._admin.certificate, self._admin.key)
-        connection = http.client.HTTPSConnection("127.0.0.1", self.port, timeout=5, context=tls)
+        connection = http.client.HTTPSConnection(
+            "127.0.0.1", self.port, timeout=timeout, context=tls
+        )
         try:
-            connection.request("GET", path)
+            connection.request(method, path, body, {"Content-Type": "application/json"})
             response = connection.getresponse()
-            return response.read() if response.status == 200 else None
-        except (OSError, http.client.HTTPException):
-            return None
+            return response.status, response.read()
+        except (OSError, http.client.HTTPException) as error:
+            return 0, str(error).encode()
         finally:
             connection.close()
 

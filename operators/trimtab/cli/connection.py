@@ -1,0 +1,42 @@
+"""The connection of a command that does one job and exits."""
+
+import asyncio
+import os
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from trimtab.model.errors import UserError
+from trimtab.runtime.options import FLAGS, flag_name, read_options
+
+if TYPE_CHECKING:
+    from trimtab.runtime.client import Client
+
+R = TypeVar("R")
+
+
+def connection_options() -> list[click.Parameter]:
+    fields = ("kubeconfig", "context", "master")
+    return [click.Option([flag_name(field)], help=FLAGS[field].help) for field in fields]
+
+
+def with_client(flags: dict[str, Any], work: Callable[["Client"], Awaitable[R]]) -> R:
+    """`flags` are the values of `connection_options`."""
+    # Imported here, so that --help and a mistyped flag answer at once.
+    from trimtab.runtime.client import ApiError
+    from trimtab.runtime.process import Process, load_credentials
+
+    options = read_options(os.environ, {name: v for name, v in flags.items() if v is not None})
+
+    async def connected() -> R:
+        process = Process(options, await load_credentials(options))
+        try:
+            await process.check_connection()
+            return await work(process.services.client)
+        except ApiError as error:
+            raise UserError(str(error)) from None
+        finally:
+            await process.stop()
+
+    return asyncio.run(connected())
