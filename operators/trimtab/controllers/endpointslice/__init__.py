@@ -17,10 +17,12 @@ from trimtab.model.pods import BY_NODE, PODS
 from trimtab.model.services import SERVICES
 from trimtab.runtime.controller import Controller, Planner, Wiring
 from trimtab.runtime.host import host
-from trimtab.shared.endpoints.wiring import forget_with_service, wire_services, wire_slices
-
-# Keeps a quarrel with another writer slow, and lets a Service's deletion arrive before its slices'.
-_LEAST_REPAIR_DELAY = 1.0
+from trimtab.shared.endpoints.wiring import (
+    LEAST_REPAIR_DELAY,
+    forget_with_service,
+    wire_services,
+    wire_slices,
+)
 
 
 @kopf.on.event(**host.subject(SERVICES))
@@ -31,7 +33,7 @@ async def service_needs_slices(event: kopf.RawEvent, **_: Any) -> None:
 def wire(wiring: Wiring[Key]) -> Planner[Key]:
     batch_period = wiring.options.endpointslice_updates_batch_period
     services, pods = wire_services(wiring, batch_period)
-    slices = wire_slices(wiring, MANAGER, max(batch_period, _LEAST_REPAIR_DELAY))
+    slices = wire_slices(wiring, MANAGER, max(batch_period, LEAST_REPAIR_DELAY))
     wiring.read(SERVICES, BY_AUTO_MODE)
     wiring.read(PODS, BY_NODE)
     capacity = Capacity()

@@ -9,12 +9,12 @@ from trimtab.model.endpoints import EndpointSlice
 from trimtab.model.kinds import SERVICE
 from trimtab.model.nodes import Node
 from trimtab.model.objects import Key
-from trimtab.model.pods import BY_NODE, Pod
+from trimtab.model.pods import Pod
 from trimtab.model.services import Service
 from trimtab.model.view import Reader, select
 from trimtab.shared.endpoints.hints import with_hints
-from trimtab.shared.endpoints.packing import Draft, Shape, pack
-from trimtab.shared.endpoints.pods import desired_endpoints, services_listing
+from trimtab.shared.endpoints.packing import Draft, pack, placeholders
+from trimtab.shared.endpoints.pods import desired_endpoints, pods_moved, services_listing
 from trimtab.shared.endpoints.slices import Template, slices_of, write_slices
 from trimtab.shared.endpoints.triggers import Transitions
 
@@ -70,9 +70,7 @@ def plan(view: View, key: Key, memory: Memory | None) -> tuple[Plan, Memory | No
 
     desired = desired_endpoints(service, pods, view.nodes)
     drafts = pack(desired.endpoints, owned, view.endpoints_per_slice, template.differs_from)
-    # An empty slice tells proxies "no endpoints", where none would mean "not known yet".
-    filled = {draft.shape.family for draft in drafts}
-    drafts += [Draft(Shape(family)) for family in service.spec.ip_families if family not in filled]
+    drafts += placeholders(drafts, service.spec.ip_families)
     hinted = _hint(service, drafts, view.millicores, memory is not None and memory.auto_hinted)
 
     events = [*hinted.events, *_report_missing_nodes(service, desired.without_node)]
@@ -81,13 +79,7 @@ def plan(view: View, key: Key, memory: Memory | None) -> tuple[Plan, Memory | No
 
 
 def services_on_node(view: View, old: Node | None, new: Node | None) -> set[Key]:
-    """The Services whose pods waited for this Node, or carry its former zone. Needs BY_NODE.
-
-    A Node's deletion touches none: its kubelet may register again while the pods keep serving.
-    """
-    if new is None or (old is not None and old.zone == new.zone):
-        return set()
-    pods = view.pods.find(BY_NODE, new.metadata.name)
+    pods = pods_moved(view.pods, old, new)
     return {key for pod in pods for key in services_listing(view.services, pod)}
 
 

@@ -55,6 +55,12 @@ def pack(
     ]
 
 
+def placeholders(drafts: Iterable[Draft], families: Iterable[str]) -> list[Draft]:
+    """An empty slice tells proxies "no endpoints", where none would mean "not known yet"."""
+    filled = {draft.shape.family for draft in drafts}
+    return [Draft(Shape(family)) for family in families if family not in filled]
+
+
 def _pack_shape(
     shape: Shape,
     endpoints: Iterable[Endpoint],

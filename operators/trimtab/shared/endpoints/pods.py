@@ -1,12 +1,12 @@
 """What a pod contributes to a Service."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from trimtab.model.endpoints import Conditions, Endpoint, Port, Target
 from trimtab.model.nodes import Node
 from trimtab.model.objects import Key
-from trimtab.model.pods import Pod
+from trimtab.model.pods import BY_NODE, Pod
 from trimtab.model.services import Service, ServicePort
 from trimtab.model.view import Reader, selecting
 from trimtab.shared.endpoints.addresses import parse_ip
@@ -89,7 +89,7 @@ def _number(pod: Pod, wanted: ServicePort) -> int | None:
 
 def services_touched(services: Reader[Service], old: Pod | None, new: Pod | None) -> set[Key]:
     """The Services whose endpoints a pod's change can alter. Needs BY_SELECTOR."""
-    if old and new and _published(old) == _published(new):
+    if old and new and published_alike(old, new):
         if old.metadata.labels == new.metadata.labels:
             return set()
         return services_listing(services, old) ^ services_listing(services, new)
@@ -100,6 +100,21 @@ def services_listing(services: Reader[Service], pod: Pod | None) -> set[Key]:
     if pod is None or not is_reachable(pod):
         return set()
     return {found.key for found in selecting(services, pod.metadata.namespace, pod.metadata.labels)}
+
+
+def published_alike(old: Pod, new: Pod) -> bool:
+    """Whether a Service that lists both gives them the same endpoint."""
+    return _published(old) == _published(new)
+
+
+def pods_moved(pods: Reader[Pod], old: Node | None, new: Node | None) -> Sequence[Pod]:
+    """The pods that waited for this Node, or carry its former zone. Needs BY_NODE.
+
+    A Node's deletion moves none: its kubelet may register again while the pods keep serving.
+    """
+    if new is None or (old is not None and old.zone == new.zone):
+        return ()
+    return pods.find(BY_NODE, new.metadata.name)
 
 
 def _published(pod: Pod) -> Hashable:

@@ -14,6 +14,9 @@ from trimtab.shared.endpoints.slices import BY_SERVICE, services_of
 
 Memory = TypeVar("Memory")
 
+# Keeps a quarrel with another writer slow, and lets an owner's deletion arrive before its slices'.
+LEAST_REPAIR_DELAY = 1.0
+
 
 def wire_services(wiring: Wiring[Key], batch_period: float) -> tuple[Reader[Service], Reader[Pod]]:
     """Services are the keys, and the changes of their pods touch them."""
