@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.rollouts import deployment, image_of, rolling
-from trimtab.controllers.deployment.plan import View, plan
 from trimtab.model.actions import Create, Update
 from trimtab.model.deployments import DEPLOYMENTS, Deployment
 from trimtab.model.kinds import DEPLOYMENT, REPLICA_SET
@@ -15,6 +14,7 @@ from trimtab.model.pods import PODS
 from trimtab.model.view import BY_LABEL, BY_OWNER
 from trimtab.model.workloads import REPLICA_SETS, ReplicaSet
 from trimtab.runtime.store import Store
+from trimtab.shared.deployments.plan import View, plan
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 

@@ -9,7 +9,9 @@ from trimtab.model.objects import Json
 _NAME_PART = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 _DNS_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 # The server bounds a rule's cost by the sizes that the schema allows.
-_MOST_LABELS = 64
+_MOST_LABELS = 128
+_LABEL_NAME = f"^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?{_NAME_PART}$"
+_LABEL_VALUE = {"type": "string", "maxLength": 63, "pattern": f"^({_NAME_PART})?$"}
 
 
 def rule(expression: str, message: str, **more: Any) -> Json:
@@ -64,8 +66,9 @@ def dns_label(description: str) -> Json:
 
 
 def labels(description: str) -> Json:
-    value = {"type": "string", "maxLength": 63, "pattern": f"^({_NAME_PART})?$"}
-    return _typed("object", description, maxProperties=_MOST_LABELS, additionalProperties=value)
+    return _typed(
+        "object", description, maxProperties=_MOST_LABELS, additionalProperties=_LABEL_VALUE
+    )
 
 
 def selector(description: str) -> Json:
@@ -73,15 +76,13 @@ def selector(description: str) -> Json:
         record(
             "A condition on one label.",
             {
-                "key": string("The label's name.", minLength=1, maxLength=317),
+                "key": string("The label's name.", maxLength=317, pattern=_LABEL_NAME),
                 "operator": string(
                     "How the label relates to the values.",
                     enum=["In", "NotIn", "Exists", "DoesNotExist"],
                 ),
                 "values": array(
-                    "The values, for In and NotIn.",
-                    {"type": "string", "maxLength": 63},
-                    maxItems=_MOST_LABELS,
+                    "The values, for In and NotIn.", _LABEL_VALUE, maxItems=_MOST_LABELS
                 ),
             },
             required=["key", "operator"],
@@ -166,7 +167,7 @@ def own_definition(
     return definition(
         kind,
         description,
-        {"spec": spec, "status": record("What Trimtab has observed.", fields)},
+        {"spec": spec, "status": record("What Trimtab has observed.", fields, default={})},
         {"shortNames": [short_name], "categories": ["trimtab"]},
         subresources={"status": {}, **subresources},
         additionalPrinterColumns=[*columns, column("Age", "date", ".metadata.creationTimestamp")],

@@ -34,6 +34,8 @@ class Create:
     kind: Kind
     body: Json
     announce: Announce = Announce()
+    strict: bool = False
+    """A field that the server does not know is an error, rather than dropped."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,7 +111,16 @@ class ConfirmAlive:
     """Also ends it if the object's generation has moved on."""
 
 
-Action = Write | Batch | ConfirmAlive | Event
+@dataclass(frozen=True, slots=True)
+class ConfirmValid:
+    """Fails as the create would, if a dry run finds the body invalid. A quota or a missing right
+    says nothing about the body, and lets the plan go on.
+    """
+
+    create: Create
+
+
+Action = Write | Batch | ConfirmAlive | ConfirmValid | Event
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,7 @@
 
 import math
 
-from trimtab.model.kinds import DEPLOYMENT
+from trimtab.model.kinds import DEPLOYMENT, GUARDED_DEPLOYMENT
 from trimtab.model.objects import Record, Whole
 from trimtab.model.selectors import Selector
 from trimtab.model.view import Source
@@ -66,3 +66,4 @@ class Deployment(Whole, frozen=True):
 
 
 DEPLOYMENTS = Source(DEPLOYMENT, Deployment)
+GUARDED_DEPLOYMENTS = Source(GUARDED_DEPLOYMENT, Deployment)

@@ -16,6 +16,11 @@ class Kind:
     def api_version(self) -> str:
         return f"{self.group}/{self.version}" if self.group else self.version
 
+    @property
+    def is_own(self) -> bool:
+        """One of Trimtab's. The server knows no more of such a kind than its CRD says."""
+        return self.group == OWN_GROUP
+
     def path(self, namespace: str = "", name: str | None = None, subresource: str = "") -> str:
         """The URL path of the collection, or of the named object in it."""
         segments = ["apis", self.group] if self.group else ["api"]

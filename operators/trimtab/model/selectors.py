@@ -23,6 +23,11 @@ class Requirement(Record, frozen=True):
         # Guessing "no match" would make a controller release its pods and create new ones.
         raise ValueError(f"unknown selector operator {self.operator!r}")
 
+    def __str__(self) -> str:
+        if self.operator in ("In", "NotIn"):
+            return f"{self.key} {self.operator.lower()} ({','.join(sorted(self.values))})"
+        return self.key if self.operator == "Exists" else f"!{self.key}"
+
 
 class Selector(Record, frozen=True):
     """With no terms it matches everything."""
@@ -34,6 +39,11 @@ class Selector(Record, frozen=True):
         return self.match_labels.items() <= labels.items() and all(
             requirement.matches(labels) for requirement in self.match_expressions
         )
+
+    def __str__(self) -> str:
+        """As `kubectl --selector` takes it."""
+        pairs = (f"{key}={value}" for key, value in sorted(self.match_labels.items()))
+        return ",".join([*pairs, *map(str, self.match_expressions)])
 
     def positive_terms(self) -> Iterator[tuple[str, tuple[str, ...]]]:
         """Each label that a match must carry, with the values allowed: what an index can answer."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from trimtab.model.kinds import REPLICA_SET, REPLICATION_CONTROLLER
+from trimtab.model.kinds import GUARDED_REPLICA_SET, REPLICA_SET, REPLICATION_CONTROLLER
 from trimtab.model.objects import Record, Whole
 from trimtab.model.selectors import Selector
 from trimtab.model.view import Source
@@ -53,5 +53,6 @@ class ReplicationController(Whole, frozen=True):
         return Selector(self.spec.selector)
 
 
+GUARDED_REPLICA_SETS = Source(GUARDED_REPLICA_SET, ReplicaSet)
 REPLICA_SETS = Source(REPLICA_SET, ReplicaSet)
 REPLICATION_CONTROLLERS = Source(REPLICATION_CONTROLLER, ReplicationController)

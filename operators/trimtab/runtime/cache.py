@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from trimtab.model.kinds import OWN_GROUP, Kind
+from trimtab.model.kinds import Kind
 from trimtab.model.objects import Object, T
 from trimtab.model.view import Source
 from trimtab.runtime.client import Client
@@ -34,7 +34,7 @@ class Cache:
             reflector = self._feeds[source] = Reflector(Store(source), self._client)
             self._reflectors[source] = self._tasks.spawn(f"feed of {source.kind}", reflector.run())
         feed = self._feeds[source]
-        if isinstance(feed, KopfFeed) and source.kind.group == OWN_GROUP and not feed.stand_in:
+        if isinstance(feed, KopfFeed) and source.kind.is_own and not feed.stand_in:
             feed.stand_in = self._tasks.spawn(f"feed of {source.kind}", feed.stand_in_for_kopf())
         feed.users[user] += 1
         return feed

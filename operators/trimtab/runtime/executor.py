@@ -11,6 +11,7 @@ from trimtab.model.actions import (
     Action,
     Batch,
     ConfirmAlive,
+    ConfirmValid,
     Create,
     Delete,
     DeleteAll,
@@ -30,7 +31,7 @@ from trimtab.runtime.feed import Feed
 from trimtab.runtime.live import LiveReader
 from trimtab.runtime.logs import log_about
 from trimtab.runtime.receipts import Condition, Receipt
-from trimtab.runtime.requests import VERBS, request_for
+from trimtab.runtime.requests import VERBS, dry_run_of, request_for
 from trimtab.runtime.tasks import for_each
 
 _AT_ONCE = 16
@@ -170,6 +171,8 @@ class Turn:
                 raise Outdated(f"{action.kind} {action.obj.key} has been deleted")
             if action.same_spec and found.metadata.generation != action.obj.metadata.generation:
                 raise Outdated(f"{action.kind} {action.obj.key} has been edited")
+        elif isinstance(action, ConfirmValid):
+            await self._confirm_valid(action.create)
         elif isinstance(action, Batch):
             size = 1 if action.slow_start else len(action.writes)
             remaining = action.writes
@@ -178,6 +181,16 @@ class Turn:
                 remaining, size = remaining[size:], 2 * size
         else:
             await self.write(action)
+
+    async def _confirm_valid(self, create: Create) -> None:
+        try:
+            await self._client.write(*dry_run_of(create))
+        except ApiError as error:
+            if error.code in (400, 422):
+                self._announce(create.announce.failure, str(error))
+                raise WriteFailed(create, error) from None
+            if error.code not in (403, 404, 409):
+                raise
 
     async def _write_together(self, writes: Sequence[Write]) -> None:
         errors: list[Exception] = []

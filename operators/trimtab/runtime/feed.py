@@ -11,7 +11,6 @@ from typing import Generic, NoReturn
 import aiohttp
 import msgspec
 
-from trimtab.model.kinds import OWN_GROUP
 from trimtab.model.objects import Object, T, decoder, version_number
 from trimtab.runtime.client import ApiError, Client, network_errors
 from trimtab.runtime.live import LiveReader, accept, report_malformed, scope_query
@@ -122,7 +121,7 @@ class Feed(Generic[T]):
         self._delay = min(max(2 * self._delay, _FIRST_DELAY), longest)
         users, kind = ", ".join(sorted(self.users)), self.store.source.kind
         message = f"controller {users} cannot {verb} {kind} and keeps trying: {error}"
-        if error.code == 404 and kind.group == OWN_GROUP:
+        if error.code == 404 and kind.is_own:
             message += "; install the CRDs, with `trimtab install-crds`"
         routine = verb == "watch" and error.code in (0, 404, 410)
         if routine or message == self._reported:

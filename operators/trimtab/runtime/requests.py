@@ -17,7 +17,8 @@ def request_for(write: Write, key: Key) -> tuple[str, str, Json, str]:
     kind, plain = write.kind, "application/json"
     header = {"apiVersion": kind.api_version, "kind": kind.name}
     if isinstance(write, Create):
-        return "POST", kind.path(key.namespace), write.body | header, plain
+        query = "?fieldValidation=Strict" if write.strict else ""
+        return "POST", kind.path(key.namespace) + query, write.body | header, plain
     if isinstance(write, DeleteAll):
         return "DELETE", kind.path(write.namespace), {"propagationPolicy": "Background"}, plain
     unchanged = {"uid": write.old.uid, "resourceVersion": write.old.metadata.resource_version}
@@ -33,3 +34,9 @@ def request_for(write: Write, key: Key) -> tuple[str, str, Json, str]:
         "gracePeriodSeconds": write.grace_seconds,
     }
     return "DELETE", kind.path(*key), options, plain
+
+
+def dry_run_of(create: Create) -> tuple[str, str, Json, str]:
+    key = Key(create.body["metadata"].get("namespace", ""), "")
+    method, path, body, content_type = request_for(create, key)
+    return method, f"{path}{'&' if create.strict else '?'}dryRun=All", body, content_type

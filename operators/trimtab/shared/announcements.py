@@ -10,5 +10,5 @@ from trimtab.model.objects import Object
 def announce_pod(kind: Kind, owner: Object, verb: Literal["Create", "Delete"]) -> Announce:
     return Announce(
         Event(kind, owner, f"Successful{verb}", f"{verb}d pod: "),
-        Event(kind, owner, f"Failed{verb}", f"Cannot {verb.lower()} a pod: ", warning=True),
+        Event(kind, owner, f"Failed{verb}", f"Error {verb.lower()[:-1]}ing: ", warning=True),
     )

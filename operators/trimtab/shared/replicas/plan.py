@@ -6,7 +6,6 @@ from functools import partial
 
 from trimtab.model.actions import (
     Action,
-    Announce,
     Batch,
     Create,
     Delete,
@@ -17,12 +16,13 @@ from trimtab.model.actions import (
     Update,
     update_status,
 )
-from trimtab.model.conditions import find_condition, with_condition, without_condition
+from trimtab.model.conditions import find_condition, observed_at, with_condition, without_condition
 from trimtab.model.kinds import POD, Kind
 from trimtab.model.objects import Json, Key, Object
 from trimtab.model.pods import Pod
 from trimtab.model.view import Reader, controlled_by, select
 from trimtab.model.workloads import ReplicaSet, ReplicationController
+from trimtab.shared.announcements import announce_pod
 from trimtab.shared.claims import claim
 from trimtab.shared.ranking import in_deletion_order
 from trimtab.shared.replicas.rejections import Streak
@@ -53,9 +53,8 @@ def plan(view: View, key: Key, now: datetime) -> Plan:
     if claimed.actions:
         return Plan(claimed.actions)
     pods, streak = claimed.objects, _rejections(view, owner)
-    edited = owner.metadata.generation != owner.status.observed_generation
     forgiveness = []
-    if streak.pods and (edited or any(map(streak.is_disproved_by, pods))):
+    if streak.pods and (_was_edited(owner) or any(map(streak.is_disproved_by, pods))):
         forgiveness, streak = [streak.forgive()], Streak(())
     waits = [pod.until_available(owner.spec.min_ready_seconds, now) for pod in pods if pod.ready]
     timers = [wait for wait in waits if wait]
@@ -81,6 +80,10 @@ def plan(view: View, key: Key, now: datetime) -> Plan:
     return Plan([*actions, *forgiveness], status, min(timers, default=None))
 
 
+def _was_edited(owner: Owner) -> bool:
+    return owner.metadata.generation != owner.status.observed_generation
+
+
 def _rejections(view: View, owner: Owner) -> Streak:
     if owner.terminating or not view.slow_down_on_rejection:
         return Streak(())
@@ -96,19 +99,13 @@ def _surplus(view: View, owner: Owner, pods: list[Pod], count: int, now: datetim
 
 def _create(kind: Kind, owner: Owner, count: int) -> Batch:
     template = owner.body()["spec"].get("template") or {}
-    announce = Announce(
-        Event(kind, owner, "SuccessfulCreate", "Created pod: "),
-        Event(kind, owner, "FailedCreate", "Error creating: ", warning=True),
-    )
-    pod = Create(POD, pod_from(template, kind, owner), announce)
+    announce = announce_pod(kind, owner, "Create")
+    pod = Create(POD, pod_from(template, kind, owner), announce, strict=kind.is_own)
     return Batch([pod] * count, slow_start=True)
 
 
 def _delete(kind: Kind, owner: Owner, pods: list[Pod]) -> Batch:
-    announce = Announce(
-        Event(kind, owner, "SuccessfulDelete", "Deleted pod: "),
-        Event(kind, owner, "FailedDelete", "Error deleting: ", warning=True),
-    )
+    announce = announce_pod(kind, owner, "Delete")
     return Batch([Delete(POD, pod, announce=announce) for pod in pods])
 
 
@@ -138,19 +135,26 @@ def _status(
     body = owner.body()
     labels = ((body["spec"].get("template") or {}).get("metadata") or {}).get("labels") or {}
     conditions = (body.get("status") or {}).get("conditions") or []
-    fields = {
+    conditions = _conditions(conditions, failure, streak, _was_edited(owner), now)
+    fields: Json = {
         "replicas": len(pods),
         "fullyLabeledReplicas": sum(labels.items() <= pod.metadata.labels.items() for pod in pods),
         "readyReplicas": len(waits),
         "availableReplicas": waits.count(0),
         "observedGeneration": owner.metadata.generation,
-        "conditions": _conditions(conditions, failure, streak, now),
+        "conditions": conditions,
     }
+    if kind.is_own:
+        enough = fields["availableReplicas"] >= owner.spec.replicas
+        reason = "MinimumReplicasAvailable" if enough else "MinimumReplicasUnavailable"
+        conditions = with_condition(conditions, "Available", enough, now, reason)
+        fields["conditions"] = observed_at(conditions, owner.metadata.generation)
+        fields["selector"] = str(owner.selector)
     return update_status(kind, owner, fields)
 
 
 def _conditions(
-    conditions: list[Json], failure: Failure | None, streak: Streak, now: datetime
+    conditions: list[Json], failure: Failure | None, streak: Streak, edited: bool, now: datetime
 ) -> list[Json]:
     if failure is not None and isinstance(failure.write, Patch):
         failure = None
@@ -160,6 +164,6 @@ def _conditions(
         return without_condition(conditions, _FAILURE)
     reason = "FailedCreate" if isinstance(failure.write, Create) else "FailedDelete"
     # The message names a new pod each time. Writing it would wake us again, without end.
-    if (current := find_condition(conditions, _FAILURE)) and current.get("reason") == reason:
+    if not edited and (find_condition(conditions, _FAILURE) or {}).get("reason") == reason:
         return conditions
     return with_condition(conditions, _FAILURE, True, now, reason, failure.message)

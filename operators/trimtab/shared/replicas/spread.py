@@ -45,7 +45,10 @@ def surplus(
     ranked: Sequence[Pod], count: int, template: Json, pods: Reader[Pod], nodes: Reader[Object]
 ) -> list[Pod]:
     """The pods to delete, from a list in deletion order. Spread decides among equals in worth."""
-    tallies = _tallies(template, ranked[0].metadata.namespace, pods, nodes)
+    try:
+        tallies = _tallies(template, ranked[0].metadata.namespace, pods, nodes)
+    except (msgspec.ValidationError, ValueError):
+        tallies = []  # The server does not validate a GuardedReplicaSet's constraints.
     doomed: list[Pod] = []
     comparisons = 0
     for _, equals in groupby(ranked, worth):

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from trimtab.controllers.deployment.sets import DESIRED, MOST, Sets, age_order, number
 from trimtab.model.workloads import ReplicaSet
+from trimtab.shared.deployments.sets import DESIRED, MOST, Sets, age_order, number
 
 Sizes = list[tuple[ReplicaSet, int]]
 

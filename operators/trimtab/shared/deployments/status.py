@@ -3,12 +3,15 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from trimtab.controllers.deployment.sets import REVISION, Sets
 from trimtab.model.actions import Update, update_status
-from trimtab.model.conditions import find_condition, with_condition, without_condition
+from trimtab.model.conditions import find_condition, observed_at, with_condition, without_condition
 from trimtab.model.kinds import Kind
 from trimtab.model.objects import Json
 from trimtab.model.times import format_time, parse_time
+from trimtab.shared.deployments.sets import REVISION, Sets
+
+INVALID = "InvalidTemplate"
+REFUSAL = "The template is not rolled out, because the server refuses its pods: "
 
 _PROGRESSING = "Progressing"
 _DONE = "NewReplicaSetAvailable"
@@ -81,13 +84,18 @@ class Status:
         message = f'Cannot create the ReplicaSet "{name}": {answer}'
         self._set_progress(False, "ReplicaSetCreateError", message)
 
+    def note_invalid_template(self, answer: str) -> None:
+        message = REFUSAL + answer
+        self._set_progress(False, INVALID, message, self._progress.get("message") != message)
+        self._set(_FAILURE, True, INVALID, message)
+
     def note_collision(self) -> None:
         self._counts["collisionCount"] = (self._before.get("collisionCount") or 0) + 1
 
     def note_rollout(self) -> None:
         current, counts = self.sets.current, self._counts
         subject = f'The ReplicaSet "{current.metadata.name}"' if current else "The Deployment"
-        if current and not self._progress:
+        if current and (not self._progress or self._progress.get("reason") == INVALID):
             self._set_progress(True, "FoundNewReplicaSet", f"{subject} has the template.")
         only_scaling = counts["replicas"] == counts["updatedReplicas"]
         if self.sets.deployment.progress_deadline is None:
@@ -104,13 +112,22 @@ class Status:
 
     def update(self) -> Update | None:
         deployment = self.sets.deployment
-        fields = self._counts | {"conditions": self._conditions}
+        fields: Json = self._counts | {"conditions": self._conditions}
+        if self.kind.is_own:
+            fields["conditions"] = observed_at(self._conditions, deployment.metadata.generation)
+            fields["selector"] = str(deployment.selector)
         update = update_status(self.kind, deployment, fields)
         revision = str(self._revision)
         if self._revision is None or deployment.metadata.annotations.get(REVISION) == revision:
             return update
-        # The status subresource takes annotations too, and then raises no generation.
-        update = update or Update(self.kind, deployment, deployment.body(), "status")
+        if not self.kind.is_own:
+            # The status subresource takes annotations too, and then raises no generation.
+            update = update or Update(self.kind, deployment, deployment.body(), "status")
+        elif self.sets.current:
+            # A CRD's takes none. The status follows in the turn that this write brings about.
+            update = Update(self.kind, deployment, deployment.body())
+        else:
+            return update
         update.body["metadata"].setdefault("annotations", {})[REVISION] = revision
         return update
 

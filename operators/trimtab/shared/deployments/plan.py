@@ -4,8 +4,26 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
-from trimtab.controllers.deployment import sizes
-from trimtab.controllers.deployment.sets import (
+from trimtab.model.actions import (
+    Action,
+    Announce,
+    ConfirmValid,
+    Create,
+    Delete,
+    Event,
+    Failure,
+    Plan,
+    Update,
+)
+from trimtab.model.deployments import Deployment
+from trimtab.model.kinds import POD, Kind
+from trimtab.model.objects import Key
+from trimtab.model.pods import Pod
+from trimtab.model.view import Reader, controlled_by
+from trimtab.model.workloads import ReplicaSet
+from trimtab.shared.claims import claim
+from trimtab.shared.deployments import sizes
+from trimtab.shared.deployments.sets import (
     Sets,
     name_for,
     new_set,
@@ -13,15 +31,8 @@ from trimtab.controllers.deployment.sets import (
     revision_of,
     sort_out,
 )
-from trimtab.controllers.deployment.status import Status
-from trimtab.model.actions import Action, Announce, Create, Delete, Event, Failure, Plan, Update
-from trimtab.model.deployments import Deployment
-from trimtab.model.kinds import Kind
-from trimtab.model.objects import Key
-from trimtab.model.pods import Pod
-from trimtab.model.view import Reader, controlled_by
-from trimtab.model.workloads import ReplicaSet
-from trimtab.shared.claims import claim
+from trimtab.shared.deployments.status import INVALID, REFUSAL, Status
+from trimtab.shared.templates import pod_from
 
 COUNT_TERMINATING = "trimtab.dev/count-terminating-pods"
 """With "true", a Deployment's terminating pods count against its maxSurge. A stored format."""
@@ -51,6 +62,18 @@ def plan(view: View, key: Key, now: datetime) -> Plan:
     if deployment.spec.paused:
         actions = [*_resize(view, sets, sizes.rescale(sets))] or [*_prune(view, sets)]
         return Plan(actions, lambda _: status.update())
+    step = _roll_out(view, sets, status)
+    if view.kind.is_own and sets.current is None and not sizes.was_scaled(sets):
+        return _only_if_valid(view, sets, step, now)
+    return step
+
+
+def waits_for_pods(deployment: Deployment) -> bool:
+    return not deployment.rolls or _counts_terminating(deployment)
+
+
+def _roll_out(view: View, sets: Sets, status: Status) -> Plan:
+    deployment = sets.deployment
     if sizes.was_scaled(sets):
         steps = sizes.rescale(sets)
     elif not deployment.rolls and ((steps := sizes.stop_old(sets)) or _old_pods_run(view, sets)):
@@ -66,8 +89,22 @@ def plan(view: View, key: Key, now: datetime) -> Plan:
     return Plan(actions, lambda _: status.update(), status.until_deadline)
 
 
-def waits_for_pods(deployment: Deployment) -> bool:
-    return not deployment.rolls or _counts_terminating(deployment)
+def _only_if_valid(view: View, sets: Sets, step: Plan, now: datetime) -> Plan:
+    """apps/v1 refuses a bad template when it is applied. Here, too, it must stop no old pod."""
+    pod = pod_from(sets.body["spec"]["template"], view.kind, sets.deployment)
+    # A random name would make each refusal read differently.
+    pod["metadata"]["name"] = name_for(sets.body)
+    refused = Event(view.kind, sets.deployment, INVALID, REFUSAL, warning=True)
+    trial = Create(POD, pod, Announce(failure=refused), strict=True)
+
+    def report(failure: Failure | None) -> Update | None:
+        if failure is None or failure.write is not trial:
+            return step.status(failure) if step.status else None
+        status = Status(view.kind, sets, now)
+        status.note_invalid_template(failure.message)
+        return status.update()
+
+    return Plan([ConfirmValid(trial), *step.actions], report, step.wake_after)
 
 
 def _create(view: View, sets: Sets, status: Status) -> Plan:

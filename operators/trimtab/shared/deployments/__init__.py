@@ -1,0 +1,1 @@
+"""Rollouts, for Deployments and GuardedDeployments alike."""

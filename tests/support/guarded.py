@@ -1,0 +1,22 @@
+"""Lets the helpers for Deployments and ReplicaSets work on their guarded twins."""
+
+from tests.support.api import Api
+from trimtab.model.kinds import DEPLOYMENT, GUARDED_DEPLOYMENT, GUARDED_REPLICA_SET, REPLICA_SET
+
+TWINS = {DEPLOYMENT: GUARDED_DEPLOYMENT, REPLICA_SET: GUARDED_REPLICA_SET}
+
+
+class Guarded(Api):
+    """An Api that changes nothing but `apiVersion` and `kind`."""
+
+    def __init__(self, api):
+        vars(self).update(vars(api))
+
+    def create(self, kind, body):
+        return super().create(TWINS.get(kind, kind), body)
+
+    def list(self, kind, *selectors, **named_selectors):
+        return super().list(TWINS.get(kind, kind), *selectors, **named_selectors)
+
+    def _path(self, kind, name, subresource=""):
+        return super()._path(TWINS.get(kind, kind), name, subresource)
