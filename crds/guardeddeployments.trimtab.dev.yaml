@@ -263,6 +263,7 @@ spec:
           status:
             type: object
             description: What Trimtab has observed.
+            default: {}
             properties:
               observedGeneration:
                 type: integer

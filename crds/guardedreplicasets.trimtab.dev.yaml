@@ -205,6 +205,7 @@ spec:
           status:
             type: object
             description: What Trimtab has observed.
+            default: {}
             properties:
               observedGeneration:
                 type: integer

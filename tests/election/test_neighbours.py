@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from tests.support.cluster import MANAGERS_OWN, start_cluster
+from tests.support.cluster import MANAGERS_OWN, OWN, start_cluster
 from tests.support.commands import KOPF, last_words
 from tests.support.objects import named, replicas
 from tests.support.proxy import TRUNCATE, calls
@@ -171,8 +171,9 @@ def test_with_all_controllers_stock_waits_for_our_lease(bare, space):
 
 
 def test_dev_with_no_controller_and_a_lease_with_no_namespace_are_refused(bare):
+    nothing = ["trimtab", *(f"-{name}" for name in OWN)]
     for replica, words in [
-        (KopfReplica(bare, "--dev", controllers=["trimtab"]), "set TRIMTAB_CONTROLLERS"),
+        (KopfReplica(bare, "--dev", controllers=nothing), "set TRIMTAB_CONTROLLERS"),
         (Replica(bare, "--leader-elect-resource-namespace=nope"), "no namespace 'nope'"),
     ]:
         assert replica.child.process.wait(30) == 1

@@ -4,14 +4,17 @@ import contextlib
 import random
 import threading
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 
+from tests.support import guarded
 from tests.support.cluster import BUILT_IN
 from tests.support.proxy import DROP
 from tests.support.sequences import FAMILIES
 from tests.support.twins import Twins
 from tests.support.waiting import eventually
+from trimtab.model.kinds import NAMESPACE, POD
 
 
 def pytest_generate_tests(metafunc):
@@ -20,7 +23,8 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("seed", range(6 if long else 1))
     # A restart for each write is slow.
     names = list(FAMILIES) if long or seeded else ["core"]
-    metafunc.parametrize("family", [FAMILIES[name] for name in names], ids=names)
+    if "family" in metafunc.fixturenames:
+        metafunc.parametrize("family", [FAMILIES[name] for name in names], ids=names)
 
 
 @contextlib.contextmanager
@@ -75,6 +79,27 @@ def test_random_faults(cluster, bare, proxy, long, family, seed):
     assert with_faults == without_faults
     with failing_requests(chance, proxy, family, writes=True):
         twins.delete_namespace()
+
+
+def test_random_faults_on_a_guarded_deployment(cluster, bare, proxy, long):
+    """It must settle as a Deployment does that meets none."""
+    family = SimpleNamespace(**vars(FAMILIES["deployments"]) | {"picture": guarded.picture})
+    watched = SimpleNamespace(KINDS=[POD, *guarded.TWINS.values()])
+    controllers = ["guardeddeployment", "guardedreplicaset", "garbage-collector", "serviceaccount"]
+    bare.start_trimtab(
+        "--leader-elect", controllers=controllers, server=proxy.url, altered=["eager"]
+    )
+    chance, twins = random.Random(0), Twins(cluster, bare, family)
+    twins.apis[1] = guarded.Guarded(twins.apis[1])
+    for _ in range(40 if long else 10):
+        operation = family.choose(chance, twins.settle())
+        with chance.choice(FAULTS)(chance, proxy, watched):
+            twins.perform(operation)
+            twins.await_reference()
+    twins.settle()
+    without_faults, with_faults = twins.effects()
+    assert with_faults["pods created"] == without_faults["pods created"] > 0
+    cluster.api.delete(NAMESPACE, twins.namespace)
 
 
 class CrashLoop(threading.Thread):

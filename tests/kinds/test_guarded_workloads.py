@@ -10,7 +10,7 @@ import yaml
 from tests.support import rollouts
 from tests.support.api import Refused
 from tests.support.commands import ROOT
-from tests.support.guarded import Guarded
+from tests.support.guarded import Guarded, picture
 from tests.support.objects import active_pods, condition, named, pod_template, replicas
 from tests.support.sequences import deployments
 from tests.support.waiting import becomes, eventually, stays
@@ -65,27 +65,23 @@ def test_a_manifest_that_kubectl_wrote_for_apps_v1_ports(guarded, kubectl):
     rollouts.rolls_out(guarded)
 
 
-def _comparable(seen):
-    """Without what a CRD cannot default, what the server omits in apps/v1, and our additions."""
-    for each in filter(None, [seen["deployment"], *seen["sets"].values()]):
-        each["status"] = {
-            field: value
-            for field, value in each["status"].items()
-            if value and field not in ("selector", "conditions")
-        }
-        each["owners"] = len(each["owners"])
-        each.pop("spec", None)
-    return seen
+def test_the_manuals_way_to_wait_for_a_rollout_waits_until_its_end(api, guarded, kubectl):
+    rollouts.deploy(guarded, 2)
+    rollouts.change(guarded, "v2", "start-after=1s")
+    kubectl("wait", "gdeploy/web", "--for=condition=Available")
+    reason = '{.status.conditions[?(@.type=="Progressing")].reason}'
+    kubectl("wait", "gdeploy/web", f"--for=jsonpath={reason}=NewReplicaSetAvailable")
+    assert list(map(rollouts.image_of, active_pods(api))) == ["v2", "v2"]
 
 
 def test_a_guarded_deployment_settles_as_stocks_deployment_does(cluster, guarded):
     stocks, chance = cluster.api.new_namespace(), random.Random(3)
 
     def agreed():
-        seen = deployments.picture(stocks)
+        seen = picture(stocks)
         assert deployments.is_settled(seen)
-        stays(partial(deployments.picture, stocks), seen, 0.2)
-        assert _comparable(deployments.picture(guarded)) == _comparable(deployments.picture(stocks))
+        stays(partial(picture, stocks), seen, 0.2)
+        assert picture(guarded) == seen
         return seen
 
     def perform(operation):

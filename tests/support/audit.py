@@ -50,7 +50,7 @@ class Audit:
         return [r for r in found if all(getattr(r, name) == v for name, v in wanted.items())]
 
     def writes(self, since, **wanted):
-        """The managers' writes, without Events and the election's."""
+        """The managers' writes, without Events, dry runs and the election's."""
         return [
             request
             for request in self.requests(since, **wanted)
@@ -59,6 +59,7 @@ class Audit:
             and request.resource not in ("events", "leases", "clusterkopfpeerings")
             and request.resource != "serviceaccounts/token"
             and not request.resource.endswith("reviews")
+            and "dryRun=" not in request.uri
         ]
 
 

@@ -19,6 +19,8 @@ from trimtab.model.kinds import (
     DEPLOYMENT,
     ENDPOINT_SLICE,
     ENDPOINTS,
+    GUARDED_DEPLOYMENT,
+    GUARDED_REPLICA_SET,
     JOB,
     LEASE,
     NAMESPACE,
@@ -52,6 +54,8 @@ MANAGERS_OWN = [
 """What the election and the secure port need."""
 
 _WORK = [
+    GUARDED_DEPLOYMENT,
+    GUARDED_REPLICA_SET,
     CRON_JOB,
     JOB,
     DEPLOYMENT,

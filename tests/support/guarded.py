@@ -1,6 +1,7 @@
 """Lets the helpers for Deployments and ReplicaSets work on their guarded twins."""
 
 from tests.support.api import Api
+from tests.support.sequences import deployments
 from trimtab.model.kinds import DEPLOYMENT, GUARDED_DEPLOYMENT, GUARDED_REPLICA_SET, REPLICA_SET
 
 TWINS = {DEPLOYMENT: GUARDED_DEPLOYMENT, REPLICA_SET: GUARDED_REPLICA_SET}
@@ -20,3 +21,17 @@ class Guarded(Api):
 
     def _path(self, kind, name, subresource=""):
         return super()._path(TWINS.get(kind, kind), name, subresource)
+
+
+def picture(api):
+    """Alike for both twins: without defaults, the zeros that apps/v1 omits, and our additions."""
+    seen = deployments.picture(api)
+    for each in filter(None, [seen["deployment"], *seen["sets"].values()]):
+        each["status"] = {
+            field: value
+            for field, value in each["status"].items()
+            if value and field not in ("selector", "conditions")
+        }
+        each["owners"] = len(each["owners"])
+        each["spec"] = {"paused": each.get("spec", {}).get("paused", False)}
+    return seen
