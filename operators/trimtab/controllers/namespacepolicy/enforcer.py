@@ -1,0 +1,159 @@
+"""The shell around the plan: it orders the writes so that a crash between any two is harmless."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+from trimtab.controllers.namespacepolicy.notices import as_write, rounded_up, warning
+from trimtab.controllers.namespacepolicy.plan import Refusal, Survey, View, survey, within_a_minute
+from trimtab.controllers.namespacepolicy.protection import own_namespaces
+from trimtab.controllers.namespacepolicy.reminders import Reminders
+from trimtab.controllers.namespacepolicy.status import report, report_invalid
+from trimtab.controllers.namespacepolicy.terms import Terms, terms_of, valid_terms
+from trimtab.model.actions import Announce, Delete, Event, Plan
+from trimtab.model.kinds import NAMESPACE, NAMESPACE_POLICY
+from trimtab.model.namespace_policies import EXTENSION, NAMESPACE_POLICIES, NamespacePolicy
+from trimtab.model.namespaces import NAMESPACES, Namespace
+from trimtab.model.objects import Key, decoder
+from trimtab.model.view import BY_LABEL
+from trimtab.runtime import catalog
+from trimtab.runtime.client import ApiError
+from trimtab.runtime.controller import Wiring
+from trimtab.runtime.executor import Outdated, Turn, WriteFailed
+from trimtab.shared.terminating import Cause
+
+_WARNINGS_PER_TURN = 50
+_RETRY_REFUSED_AFTER = timedelta(seconds=30)
+# For the reminders, and because timers do not follow a step of the wall clock.
+_LONGEST_SLEEP = timedelta(minutes=10)
+# Namespaces often change in bursts, and one turn can see them all.
+_GATHER = 0.1
+
+
+class Enforcer:
+    def __init__(self, wiring: Wiring[Key]) -> None:
+        self._wiring = wiring
+        self._changed_at: dict[str, datetime] = {}
+        self._refusals: dict[str, Refusal] = {}
+        self._reminders = defaultdict[Key, Reminders](Reminders)
+        self._view = View(
+            wiring.subject(NAMESPACE_POLICIES),
+            wiring.read(NAMESPACES, BY_LABEL),
+            own_namespaces(wiring.options),
+            self._changed_at,
+            self._refusals,
+        )
+        wiring.on_change(NAMESPACE_POLICIES, self._policy_changed)
+        wiring.on_change(NAMESPACES, self._namespace_changed, _GATHER)
+
+    async def reconcile(self, key: Key, turn: Turn) -> Plan:
+        policy, now = self._view.policies.get(key), _now()
+        if policy is None:
+            self._reminders.pop(key, None)
+            return Plan()
+        try:
+            terms = terms_of(policy)
+        except ValueError as error:
+            return Plan([report_invalid(policy, str(error), now)])
+        found = survey(self._view, policy, terms, now)
+        if found.to_warn:
+            await self._warn(policy, terms, found, turn)
+        elif found.to_delete:
+            await self._delete(policy, terms, found, found.to_delete, turn)
+        else:
+            reminders = self._reminders[key].take(terms, found, now)
+            wake_at = min([now + _LONGEST_SLEEP, *found.changes_at])
+            return Plan(
+                [*reminders, report(policy, terms, found, now)],
+                wake_after=(wake_at - now).total_seconds(),
+            )
+        return Plan(wake_after=_GATHER)
+
+    async def _warn(self, policy: NamespacePolicy, terms: Terms, found: Survey, turn: Turn) -> None:
+        """A notice begins only once the server has stored its Event."""
+        source = catalog.stock_names(self._wiring.name).event_source
+        warned = {}
+        for due in found.to_warn[:_WARNINGS_PER_TURN]:
+            event = warning(terms.name, due.warned(_now()))
+            try:
+                await turn.carry_out(Plan([as_write(event, source, _now())]))
+            except (WriteFailed, Outdated) as error:
+                self._note_refusal(due.namespace, "WarningFailed", error)
+            else:
+                self._refusals.pop(due.namespace.uid, None)
+                warned[due.namespace.uid] = due.warned(_now())
+        dues = [warned.get(due.namespace.uid, due) for due in found.due]
+        dues.sort(key=lambda due: due.notice is None)
+        await turn.write(report(policy, terms, replace(found, due=dues), _now()))
+
+    async def _delete(
+        self, policy: NamespacePolicy, terms: Terms, found: Survey, doomed: Namespace, turn: Turn
+    ) -> None:
+        """The deletion is counted before it is sent, so that no crash can lift the cap."""
+        planned_from = _revisions(self._view.policies)
+        earlier = within_a_minute(found.deletions, _now())
+
+        async def record(latest: NamespacePolicy, counts: bool) -> NamespacePolicy:
+            deletions = [*earlier, rounded_up(_now())] if counts else earlier
+            update = report(latest, terms, replace(found, deletions=deletions), _now())
+            reply = await turn.write(update)
+            return decoder(NamespacePolicy)(reply) if reply else latest
+
+        policy = await record(policy, counts=True)
+        done = Event(NAMESPACE_POLICY, policy, "NamespaceDeleted", "Deleted the expired namespace ")
+        try:
+            # All of them, since a new policy with a longer time to live would take over.
+            if (
+                _revisions((await self._wiring.live.list(NAMESPACE_POLICIES)).objects)
+                != planned_from
+            ):
+                raise Outdated("the NamespacePolicies have changed")
+            await turn.write(
+                Delete(NAMESPACE, doomed, only_if_unchanged=True, announce=Announce(done))
+            )
+        except (Outdated, ApiError):
+            await record(policy, counts=False)
+            raise
+        except WriteFailed as failed:
+            self._note_refusal(doomed, "DeletionFailed", failed)
+            await record(policy, counts=failed.error.may_have_applied)
+        else:
+            # Its minute runs from the answer, however long the request took.
+            await record(policy, counts=True)
+
+    def _note_refusal(self, namespace: Namespace, reason: str, error: Exception) -> None:
+        if self._view.namespaces.get(namespace.key):
+            cause = Cause(reason, str(error))
+            self._refusals[namespace.uid] = Refusal(cause, _now() + _RETRY_REFUSED_AFTER)
+
+    def _policy_changed(
+        self, old: NamespacePolicy | None, new: NamespacePolicy | None
+    ) -> list[Key]:
+        """Another policy may gain or lose namespaces by it."""
+        if old and new and _revisions([old]) == _revisions([new]):
+            return []
+        return [policy.key for policy in self._view.policies]
+
+    def _namespace_changed(self, old: Namespace | None, new: Namespace | None) -> list[Key]:
+        all_terms = valid_terms(self._view.policies)
+        before, after = ({t.name for t in all_terms if n and t.selects(n)} for n in (old, new))
+        if old and new is None:
+            self._changed_at.pop(old.uid, None)
+            self._refusals.pop(old.uid, None)
+        elif old and new and (before != after or _extension(old) != _extension(new)):
+            # The change may be undone before the next turn, which must know of it all the same.
+            self._changed_at[new.uid] = _now()
+        return [Key("", name) for name in before | after]
+
+
+def _revisions(policies: Iterable[NamespacePolicy]) -> set[tuple[str, int, bool]]:
+    return {(policy.uid, policy.metadata.generation, policy.terminating) for policy in policies}
+
+
+def _extension(namespace: Namespace) -> str | None:
+    return namespace.metadata.annotations.get(EXTENSION)
+
+
+def _now() -> datetime:
+    return datetime.now(UTC)
