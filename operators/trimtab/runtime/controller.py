@@ -115,9 +115,20 @@ class Wiring(Generic[K]):
 
         self.resyncs.append(enqueue)
 
-    def follow(self, kind: Kind, listener: Listener[Object], replay: bool = True) -> "Following":
+    def follow(
+        self, kind: Kind, listener: Listener[Object], replay: bool = True
+    ) -> "Following[Object]":
         """Follows the metadata of a kind found at run time. Reconciles do not wait for it."""
-        feed = self._services.cache.acquire_metadata(kind, self.name)
+        return self._follow(
+            self._services.cache.acquire_metadata(kind, self.name), listener, replay
+        )
+
+    def follow_source(self, source: Source[T], listener: Listener[T]) -> "Following[T]":
+        """For a source that may be forbidden. Reconciles do not wait for it."""
+        return self._follow(self._services.cache.acquire(source, self.name), listener, True)
+
+    def _follow(self, feed: Feed[T], listener: Listener[T], replay: bool) -> "Following[T]":
+        kind = feed.store.source.kind
         self._feeds.setdefault(kind, []).append(feed)
         stop_listening = feed.store.listen(listener, replay)
 
@@ -147,6 +158,6 @@ class Wiring(Generic[K]):
 
 
 @dataclass(frozen=True)
-class Following:
-    feed: Feed[Object]
+class Following(Generic[T]):
+    feed: Feed[T]
     stop: Callable[[], None]

@@ -35,7 +35,7 @@ class Collector:
     def __init__(self, wiring: Wiring[str]) -> None:
         self._wiring = wiring
         self._graph = Graph()
-        self._followed: dict[Kind, Following] = {}
+        self._followed: dict[Kind, Following[Object]] = {}
         self._served = Served()
         self._owners = Owners(self._graph, wiring.live, wiring.discovery)
         self._census = Census(wiring.live, wiring.discovery, collected_kinds, wiring.queue.add)

@@ -22,6 +22,16 @@ INSTALLATIONS = Source(LEASE, Lease, label_selector=LABEL)
 _POLL = 0.25
 
 
+class RivalFound(UserError):
+    def __init__(self, lease: Key, controllers: set[str]) -> None:
+        super().__init__(
+            f"the installation with the Lease {lease} already runs "
+            f"{', '.join(sorted(controllers))}: leave that out of --controllers here or there, "
+            "or join it with the same --leader-elect-resource-name"
+        )
+        self.lease = lease
+
+
 class Rivals:
     """Each leader writes its own Lease and then reads the others. Of two that start together, at
     least one therefore sees the other.
@@ -50,11 +60,7 @@ class Rivals:
             # A renewal from long before this look says nothing about now.
             was_live = sighting.may_be_live
             if sighting.see(lease.spec) and was_live:
-                raise UserError(
-                    f"the installation with the Lease {lease.key} already runs "
-                    f"{', '.join(sorted(both))}: leave that out of --controllers here or there, "
-                    "or join it with the same --leader-elect-resource-name"
-                )
+                raise RivalFound(lease.key, both)
             if sighting.may_be_live:
                 doubtful.append(lease.key)
         return doubtful
