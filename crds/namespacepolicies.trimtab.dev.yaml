@@ -66,7 +66,7 @@ spec:
                   matchLabels:
                     type: object
                     description: Labels that a match must have, with these values.
-                    maxProperties: 64
+                    maxProperties: 128
                     additionalProperties:
                       type: string
                       maxLength: 63
@@ -85,8 +85,8 @@ spec:
                         key:
                           type: string
                           description: The label's name.
-                          minLength: 1
                           maxLength: 317
+                          pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                         operator:
                           type: string
                           description: How the label relates to the values.
@@ -98,10 +98,11 @@ spec:
                         values:
                           type: array
                           description: The values, for In and NotIn.
-                          maxItems: 64
+                          maxItems: 128
                           items:
                             type: string
                             maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                       x-kubernetes-validations:
                       - rule: (has(self.values) && size(self.values) > 0) == (self.operator in ['In',
                           'NotIn'])
@@ -159,6 +160,7 @@ spec:
           status:
             type: object
             description: What Trimtab has observed.
+            default: {}
             properties:
               observedGeneration:
                 type: integer

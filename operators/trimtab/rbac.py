@@ -22,6 +22,38 @@ def declared_permissions(controllers: Iterable[str]) -> list[Permission]:
     return permissions
 
 
+def manager_rules(installation: str, more: Iterable[Permission] = ()) -> list[Json]:
+    """What the election and the secure port need in the whole cluster."""
+    everywhere = [
+        *more,
+        allow(LEASE, *_CACHE_VERBS),
+        allow(PEERING, *_CACHE_VERBS, "create"),
+        allow(TOKEN_REVIEW, "create"),
+        allow(ACCESS_REVIEW, "create"),
+    ]
+    return [*rbac_rules(everywhere), _only(allow(PEERING, "patch"), installation)]
+
+
+def election_rules(installation: str) -> list[Json]:
+    """What the election needs in the namespace of its Lease."""
+    return [
+        *rbac_rules([allow(LEASE, "create")]),
+        _only(allow(LEASE, "get", "update"), installation),
+    ]
+
+
+def user_rules(definition: Json) -> dict[str, list[Json]]:
+    """What a namespaced CRD adds to the cluster's roles `view` and `edit`, as a Deployment does."""
+    group, plural = definition["spec"]["group"], definition["spec"]["names"]["plural"]
+    subresources = definition["spec"]["versions"][0]["subresources"]
+    readable = [plural, *(f"{plural}/{name}" for name in subresources)]
+    edit = [Permission(group, plural, ("create", "delete", "deletecollection", "patch", "update"))]
+    if "scale" in subresources:
+        edit.append(Permission(group, f"{plural}/scale", ("patch", "update")))
+    view = [Permission(group, resource, ("get", *_CACHE_VERBS)) for resource in readable]
+    return {"view": rbac_rules(view), "edit": rbac_rules(edit)}
+
+
 def manifests(controllers: Sequence[str], manager: Key, lease: Key) -> list[Json]:
     """For a manager that runs as this ServiceAccount with --use-service-account-credentials, and
     keeps the controllers' accounts in its own namespace. By itself it can change no workload.
@@ -32,32 +64,15 @@ def manifests(controllers: Sequence[str], manager: Key, lease: Key) -> list[Json
         for permission in declared_permissions(controllers)
         if "watch" in permission.verbs
     ]
-    everywhere = [
-        *cache,
-        allow(LEASE, *_CACHE_VERBS),
-        allow(PEERING, *_CACHE_VERBS, "create"),
-        allow(TOKEN_REVIEW, "create"),
-        allow(ACCESS_REVIEW, "create"),
-    ]
     prefix = f"{manager.namespace}:{manager.name}"
     tokens = allow(SERVICE_ACCOUNT, "create", subresource="token")
     documents = [
         _account(manager),
-        *_grant(
-            prefix, manager, [*rbac_rules(everywhere), _only(allow(PEERING, "patch"), lease.name)]
-        ),
+        *_grant(prefix, manager, manager_rules(lease.name, cache)),
         *_grant(
             f"{prefix}:tokens", manager, [_only(tokens, *accounts.values())], manager.namespace
         ),
-        *_grant(
-            f"{prefix}:election",
-            manager,
-            [
-                *rbac_rules([allow(LEASE, "create")]),
-                _only(allow(LEASE, "get", "update"), lease.name),
-            ],
-            lease.namespace,
-        ),
+        *_grant(f"{prefix}:election", manager, election_rules(lease.name), lease.namespace),
         *_grant(
             f"{prefix}:stock-check",
             manager,

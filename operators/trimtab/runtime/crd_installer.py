@@ -31,19 +31,16 @@ async def install_definitions(client: Client) -> dict[str, str]:
 
 
 async def _install(client: Client, name: str, definition: Json) -> str:
-    if (before := await _read(client, name)) is None:
-        try:
-            await client.write("POST", CRD.path(), definition)
-        except ApiError as error:
-            if error.reason != "AlreadyExists":
-                raise
-            return await _install(client, name, definition)
-        return "created"
-    if definition is PEERING_DEFINITION:
+    before = await _read(client, name)
+    ours = definition is not PEERING_DEFINITION
+    if before is not None and not ours:
         return "left alone"
-    # A merge patch replaces the list of versions whole, and keeps others' labels and annotations.
-    patch = {"spec": definition["spec"]}
-    after = await client.write("PATCH", CRD.path("", name), patch, "application/merge-patch+json")
+    # Applied, even to create: a role can limit that by name, which it cannot for a POST. It
+    # replaces the list of versions whole, and keeps others' labels and annotations.
+    path = f"{CRD.path('', name)}?fieldManager=trimtab&force={str(ours).lower()}"
+    after = await client.write("PATCH", path, definition, "application/apply-patch+yaml")
+    if before is None:
+        return "created"
     generation = msgspec.json.decode(after)["metadata"]["generation"]
     return "unchanged" if generation == before["metadata"]["generation"] else "upgraded"
 

@@ -1,0 +1,32 @@
+{{- /*
+No release owns the CRDs, so none can delete them, and it does not matter who installed them.
+Templates cannot adopt what kubectl applied. A crds/ directory is never upgraded, and Helm 4 applies
+it over what is there, or fails on a conflict.
+
+An absent CRD is created as a hook, which Helm then forgets. A Job upgrades those that differ. Where
+the cluster cannot be seen, as in `helm template`, the Job does both.
+*/ -}}
+{{- if .Values.crds.enabled }}
+{{- $seen := lookup "v1" "Namespace" "" "kube-system" }}
+{{- $needsJob := not $seen }}
+{{- $names := list }}
+{{- range $path, $_ := .Files.Glob "generated/crds/*.yaml" }}
+  {{- $crd := $.Files.Get $path | fromYaml }}
+  {{- $names = append $names $crd.metadata.name }}
+  {{- $live := lookup $crd.apiVersion $crd.kind "" $crd.metadata.name }}
+  {{- if and $seen (not $live) }}
+    {{- $_ := set $crd.metadata "annotations" (dict "helm.sh/hook" "pre-install,pre-upgrade") }}
+---
+{{ toYaml $crd }}
+  {{- else if and $live (eq $crd.spec.group "trimtab.dev") }}
+    {{- $liveNames := omit $live.spec.names "listKind" }}
+    {{- if ne (list $crd.spec.names $crd.spec.versions | toJson) (list $liveNames $live.spec.versions | toJson) }}
+      {{- $needsJob = true }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- if $needsJob }}
+{{- $rule := dict "apiGroups" (list "apiextensions.k8s.io") "resources" (list "customresourcedefinitions") "resourceNames" $names "verbs" (list "create" "get" "patch") }}
+{{- include "trimtab.hook" (dict "root" . "args" (list "install-crds") "events" "pre-install,pre-upgrade" "rules" (list $rule)) }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,24 @@
+{{- $name := include "trimtab.fullname" . -}}
+{{- $manager := dict "root" . "component" "manager" "accounts" (list $name) -}}
+{{- $own := (.Files.Get "generated/catalog.yaml" | fromYaml).manager | toYaml | replace "INSTALLATION" (include "trimtab.installation" .) | fromYaml -}}
+
+{{- include "trimtab.account" (merge (dict "name" $name) $manager) }}
+{{- include "trimtab.grant" (merge (dict "name" "manager" "rules" $own.cluster) $manager) }}
+{{- include "trimtab.grant" (merge (dict "name" "election" "rules" $own.election "namespace" .Release.Namespace) $manager) }}
+
+{{- range $controller, $entry := include "trimtab.controllers" . | fromYaml }}
+{{- include "trimtab.grant" (merge (dict "name" (printf "controller:%s" $controller) "component" $controller "rules" $entry.rules) $manager) }}
+{{- end }}
+
+{{- with include "trimtab.finalizedRules" . | fromYamlArray }}
+{{- include "trimtab.grant" (merge (dict "name" "finalized-resources" "rules" .) $manager) }}
+{{- end }}
+
+{{- $namespaces := list }}
+{{- range .Values.finalizerPolicy.accounts }}{{ $namespaces = append $namespaces .namespace }}{{ end }}
+{{- $jobs := dict "apiGroups" (list "batch") "resources" (list "jobs") "verbs" (list "create" "delete" "get" "list" "patch" "watch") }}
+{{- /* The hook has no binding of its own there: one in a deleted namespace would fail the uninstall. */}}
+{{- $accounts := list $name (printf "%s-release-finalizers" $name) }}
+{{- range uniq $namespaces }}
+{{- include "trimtab.grant" (merge (dict "name" "cleanup-jobs" "rules" (list $jobs) "namespace" . "accounts" $accounts) $manager) }}
+{{- end }}

@@ -1,0 +1,61 @@
+# docs/installation.md describes each value.
+
+image:
+  repository: trimtab
+  # Empty means the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# "trimtab" is the controllers of Trimtab's own kinds, and "-name" leaves one out.
+controllers: [trimtab]
+# The built-in controllers that you have turned off in kube-controller-manager.
+stockControllersDisabled: []
+# More flags for `trimtab run`, each as --flag=value.
+extraArgs: []
+
+finalizerPolicy:
+  # What policies may name, such as {apiGroup: "", resources: [configmaps]}.
+  resources: []
+  # The ServiceAccounts under which cleanup Jobs may run, each as {namespace: ..., name: ...}.
+  accounts: []
+
+crds:
+  # Create and upgrade the CRDs with the release. Uninstalling keeps them either way.
+  enabled: true
+
+replicaCount: 2
+leaderElection:
+  enabled: true
+podDisruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
+# No CPU limit: a throttled leader loses its Lease.
+resources:
+  requests:
+    cpu: 100m
+    memory: 128Mi
+  limits:
+    memory: 512Mi
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
+
+hooks:
+  # For the pods of the Jobs that upgrade the CRDs and release the finalizers.
+  podAnnotations: {}
+
+serviceMonitor:
+  enabled: false
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+grafanaDashboard:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"

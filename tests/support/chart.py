@@ -1,0 +1,100 @@
+"""The real Helm, with Trimtab's chart."""
+
+import json
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+import yaml
+
+from tests.support.commands import ROOT, TRIMTAB
+from tests.support.objects import SIMULATE
+from trimtab.sandbox.binaries import install
+
+CHART = ROOT / "charts/trimtab"
+HOOKS_SUCCEED = {"hooks": {"podAnnotations": {SIMULATE: "exit=0"}}}
+"""Values. A simulated node runs no container, so it must be told how a hook's pod ends."""
+MONITORED = {
+    name: {"enabled": True} for name in ("serviceMonitor", "prometheusRule", "grafanaDashboard")
+}
+
+
+class HelmFailed(Exception):
+    pass
+
+
+class Helm:
+    def __init__(self, version=4, cluster=None, namespace="ops", release="t"):
+        self._program = install(f"helm-{version}", [f"kubernetes-helm={version}"]) / "helm"
+        self._kubeconfig = cluster.plane.kubeconfig if cluster else os.devnull
+        self.namespace = namespace
+        self.release = release
+
+    def run(self, *words, values=None):
+        variables = {k: v for k, v in os.environ.items() if not k.startswith("HELM_")}
+        command = [self._program, *words, f"--kubeconfig={self._kubeconfig}"]
+        command.append(f"--namespace={self.namespace}")
+        with tempfile.TemporaryDirectory() as home:
+            variables |= {f"HELM_{what}_HOME": home for what in ("CACHE", "CONFIG", "DATA")}
+            if values:
+                Path(home, "values.json").write_text(json.dumps(values))
+                command.append(f"--values={home}/values.json")
+            done = subprocess.run(command, env=variables, capture_output=True, text=True)
+        if done.returncode:
+            raise HelmFailed(done.stderr)
+        return done.stdout
+
+    def render(self, values=None):
+        """The manifests, hooks included, without a cluster."""
+        return _documents(self.run("template", self.release, CHART, values=values))
+
+    def install(self, *flags, values=None):
+        self.run("install", self.release, CHART, "--create-namespace", *flags, values=values)
+
+    def upgrade(self, *flags, values=None):
+        self.run("upgrade", self.release, CHART, *flags, values=values)
+
+    def uninstall(self, *flags):
+        self.run("uninstall", self.release, *flags)
+
+    def hooks(self):
+        """The manifests of the hooks of the release's latest revision."""
+        return _documents(self.run("get", "hooks", self.release))
+
+
+def _documents(text):
+    return list(filter(None, yaml.load_all(text, yaml.CSafeLoader)))
+
+
+def of_kind(manifests, kind):
+    return [manifest for manifest in manifests if manifest["kind"] == kind]
+
+
+def only(manifests, kind):
+    [manifest] = of_kind(manifests, kind)
+    return manifest
+
+
+def pod_spec(workload):
+    return workload["spec"]["template"]["spec"]
+
+
+def container(workload):
+    [found] = pod_spec(workload)["containers"]
+    return found
+
+
+def user_of(workload):
+    account = pod_spec(workload)["serviceAccountName"]
+    return f"system:serviceaccount:{workload['metadata']['namespace']}:{account}"
+
+
+def start_container(cluster, workload, *flags):
+    """Does what a kubelet would: runs the pod's arguments under the pod's ServiceAccount."""
+    token = cluster.token(
+        pod_spec(workload)["serviceAccountName"], workload["metadata"]["namespace"]
+    )
+    kubeconfig = cluster.plane.write_kubeconfig({"token": token})
+    command = [*TRIMTAB, *container(workload)["args"], f"--kubeconfig={kubeconfig}", *flags]
+    return cluster.processes.start("trimtab", command)
