@@ -7,7 +7,7 @@ PYTEST := $(BIN)/pytest -n $(WORKERS) --dist worksteal
 # The tests start Trimtab hundreds of times, and the benchmark must not time its compilation.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test parity chaos packaging promtool lint generate bench binaries clean
+.PHONY: demo test parity chaos packaging promtool e2e lint generate pins bench binaries clean
 
 demo: binaries
 	$(BIN)/python examples/demo.py
@@ -28,6 +28,9 @@ packaging: binaries
 promtool: binaries
 	$(BIN)/pytest tests/promtool
 
+e2e: binaries
+	$(BIN)/python -m tests.e2e
+
 lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -36,6 +39,13 @@ lint: .venv/installed
 
 generate: .venv/installed
 	$(BIN)/python -m tests.support.generate
+
+# For the image: the newest versions that pyproject.toml allows. Use the image's Python, 3.11.
+pins:
+	@scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && \
+	$(PYTHON) -m venv "$$scratch" && "$$scratch/bin/pip" install --quiet --no-compile . && \
+	"$$scratch/bin/pip" freeze --exclude trimtab > "$$scratch/pins" && \
+	{ echo '# What the image holds. `make pins` writes this file.'; cat "$$scratch/pins"; } > requirements.txt
 
 bench: binaries
 	$(BIN)/python -m tests.bench

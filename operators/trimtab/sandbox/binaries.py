@@ -31,10 +31,14 @@ def find_program(name: str, version: str = KUBERNETES_VERSION) -> Path:
     return install(f"kubernetes-{version}", packages) / name
 
 
+def cache_directory() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "trimtab"
+
+
 def install(name: str, packages: list[str]) -> Path:
     """Installs packages of conda-forge under a name, once. Returns the directory of programs."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "trimtab"
-    prefix = cache.absolute() / name
+    cache = cache_directory()
+    prefix = cache / name
     complete = prefix / ".complete"
     if not complete.exists():
         try:

@@ -22,8 +22,17 @@ _ARM = ("aarch64", "arm64")
 
 
 class ControlPlane:
-    def __init__(self, processes: Processes, apiserver_flags: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        processes: Processes,
+        apiserver_flags: Sequence[str] = (),
+        address: str = "127.0.0.1",
+        port: int = 0,
+    ) -> None:
+        """Only real pods need the API server at another address, or on a certain port."""
         self.processes = processes
+        self._address = address
+        self._fixed_port = port
         self._apiserver_flags = apiserver_flags
         pki = processes.directory / "pki"
         pki.mkdir()
@@ -31,14 +40,14 @@ class ControlPlane:
         # Apart, so that a certificate for the API server is no way into etcd.
         self._etcd_authority = Authority(pki, "trimtab-sandbox-etcd")
         self._admin = self.authority.issue("admin", "system:masters")
-        self._serving = self.authority.issue("kube-apiserver")
+        self._serving = self.authority.issue("kube-apiserver", address=address)
         self.account_key = self.authority.issue("service-accounts")
         self._start()
         self.kubeconfig = self.write_kubeconfig(_login(self._admin), "kubeconfig")
 
     @property
     def url(self) -> str:
-        return f"https://127.0.0.1:{self.port}"
+        return f"https://{self._address}:{self.port}"
 
     def kubeconfig_for(self, user: str, *groups: str, server: str = "") -> Path:
         return self.write_kubeconfig(_login(self.authority.issue(user, *groups)), server=server)
@@ -77,7 +86,7 @@ class ControlPlane:
         tls = ssl.create_default_context(cafile=self.authority.files.certificate)
         tls.load_cert_chain(self._admin.certificate, self._admin.key)
         connection = http.client.HTTPSConnection(
-            "127.0.0.1", self.port, timeout=timeout, context=tls
+            self._address, self.port, timeout=timeout, context=tls
         )
         try:
             connection.request(method, path, body, {"Content-Type": "application/json"})
@@ -94,7 +103,7 @@ class ControlPlane:
             "kube-apiserver",
             [
                 find_program("kube-apiserver"),
-                "--bind-address=127.0.0.1",
+                f"--bind-address={self._address}",
                 f"--secure-port={self.port}",
                 f"--etcd-servers=https://127.0.0.1:{self._etcd_port}",
                 f"--etcd-cafile={self._etcd_authority.files.certificate}",
@@ -119,7 +128,8 @@ class ControlPlane:
 
     def _start(self) -> None:
         for attempts_left in reversed(range(_ATTEMPTS_AT_PORTS)):
-            self.port, self._etcd_port, peer_port = free_ports(3)
+            free_port, self._etcd_port, peer_port = free_ports(3)
+            self.port = self._fixed_port or free_port
             self.etcd = self._start_etcd(peer_port)
             try:
                 self.etcd.wait_until(lambda: "serving client traffic" in self.etcd.output())
