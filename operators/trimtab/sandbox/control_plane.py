@@ -38,7 +38,7 @@ class ControlPlane:
         pki.mkdir()
         self.authority = Authority(pki, "trimtab-sandbox")
         # Apart, so that a certificate for the API server is no way into etcd.
-        self._etcd_authority = Authority(pki, "trimtab-sandbox-etcd")
+        self.etcd_authority = Authority(pki, "trimtab-sandbox-etcd")
         self._admin = self.authority.issue("admin", "system:masters")
         self._serving = self.authority.issue("kube-apiserver", address=address)
         self.account_key = self.authority.issue("service-accounts")
@@ -98,15 +98,15 @@ class ControlPlane:
             connection.close()
 
     def start_apiserver(self) -> None:
-        etcd_login = self._etcd_authority.issue("kube-apiserver")
+        etcd_login = self.etcd_authority.issue("kube-apiserver")
         self.apiserver = self.processes.start(
             "kube-apiserver",
             [
                 find_program("kube-apiserver"),
                 f"--bind-address={self._address}",
                 f"--secure-port={self.port}",
-                f"--etcd-servers=https://127.0.0.1:{self._etcd_port}",
-                f"--etcd-cafile={self._etcd_authority.files.certificate}",
+                f"--etcd-servers=https://127.0.0.1:{self.etcd_port}",
+                f"--etcd-cafile={self.etcd_authority.files.certificate}",
                 f"--etcd-certfile={etcd_login.certificate}",
                 f"--etcd-keyfile={etcd_login.key}",
                 f"--tls-cert-file={self._serving.certificate}",
@@ -128,7 +128,7 @@ class ControlPlane:
 
     def _start(self) -> None:
         for attempts_left in reversed(range(_ATTEMPTS_AT_PORTS)):
-            free_port, self._etcd_port, peer_port = free_ports(3)
+            free_port, self.etcd_port, peer_port = free_ports(3)
             self.port = self._fixed_port or free_port
             self.etcd = self._start_etcd(peer_port)
             try:
@@ -142,8 +142,8 @@ class ControlPlane:
                 self.etcd.kill()
 
     def _start_etcd(self, peer_port: int) -> Child:
-        pair, authority = self._etcd_authority.issue("etcd"), self._etcd_authority.files.certificate
-        clients, peers = (f"https://127.0.0.1:{port}" for port in (self._etcd_port, peer_port))
+        pair, authority = self.etcd_authority.issue("etcd"), self.etcd_authority.files.certificate
+        clients, peers = (f"https://127.0.0.1:{port}" for port in (self.etcd_port, peer_port))
         return self.processes.start(
             "etcd",
             [
