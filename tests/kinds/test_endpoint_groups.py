@@ -26,9 +26,17 @@ from tests.support.networking import (
     subset,
     version,
 )
-from tests.support.objects import condition, owner_names
+from tests.support.objects import condition, named, owner_names
 from tests.support.waiting import becomes, eventually, stays
-from trimtab.model.kinds import DEPLOYMENT, ENDPOINT_GROUP, ENDPOINT_SLICE, ENDPOINTS, POD, SERVICE
+from trimtab.model.kinds import (
+    DEPLOYMENT,
+    ENDPOINT_GROUP,
+    ENDPOINT_SLICE,
+    ENDPOINTS,
+    POD,
+    RESOURCE_QUOTA,
+    SERVICE,
+)
 
 
 def serve(api, **fields):
@@ -165,11 +173,19 @@ def test_deleting_what_the_condition_names_hands_over_a_service_that_had_a_selec
     becomes(lambda: verdict(api), "ServiceClaimed")
     assert served(api) == []
 
-    message = condition(api.get(ENDPOINT_GROUP, "web"), "Accepted")["message"]
-    leftovers = re.findall(r"\w+/[-\w]+", message)
-    assert {"endpoints/web", f"endpointslice/{name_of(only_slice(api))}"} <= set(leftovers)
-    cluster.kubectl("-n", api.namespace, "delete", "--ignore-not-found", *leftovers)
-    becomes(lambda: (served(api), verdict(api, type_="Accepted")), (["a"], "Accepted"))
+    deleted = set()
+
+    def follow_the_advice():
+        # More than once, in case stock has not yet heard that the selector is gone.
+        message = condition(api.get(ENDPOINT_GROUP, "web"), "Accepted")["message"]
+        if culprits := re.findall(r"\w+/[-\w]+", message):
+            cluster.kubectl("-n", api.namespace, "delete", "--ignore-not-found", *culprits)
+            deleted.update(culprits)
+        return served(api), verdict(api, type_="Accepted")
+
+    stocks = name_of(only_slice(api))
+    becomes(follow_the_advice, (["a"], "Accepted"))
+    assert {"endpoints/web", f"endpointslice/{stocks}"} <= deleted
 
 
 def test_the_first_group_keeps_the_service_and_the_next_takes_over_when_it_goes(api):
@@ -218,6 +234,19 @@ def test_an_edited_or_deleted_slice_is_repaired(api):
     becomes(lambda: served(api), ["a"])
 
 
+def test_a_slice_that_the_server_refuses_shows_in_the_condition_until_it_is_written(api):
+    hard = {"count/endpointslices.discovery.k8s.io": "0"}
+    api.create(RESOURCE_QUOTA, named("slices") | {"spec": {"hard": hard}})
+    eventually(lambda: api.get(RESOURCE_QUOTA, "slices")["status"].get("used"))
+    eventually(lambda: api.is_refused(ENDPOINT_SLICE, named("probe") | {"addressType": "IPv4"}))
+    api.create(SERVICE, service(selector=None))
+    api.create(ENDPOINT_GROUP, group())
+    becomes(lambda: verdict(api), "WriteFailed")
+    assert "exceeded quota" in condition(api.get(ENDPOINT_GROUP, "web"), "Ready")["message"]
+    api.delete(RESOURCE_QUOTA, "slices")
+    becomes(lambda: verdict(api), "NoReadyPods")
+
+
 def check_that_each_keeps_to_its_own_slices(cluster, api):
     """With all three slice controllers at work on one Service, in turn and at once."""
     mark = cluster.audit.mark()
@@ -255,6 +284,7 @@ def test_nor_do_trimtabs_own_slice_controllers(bare, space):
     bare.start_trimtab(controllers=["endpointgroup"])
     bare.start_trimtab(controllers=["endpointslice", "endpointslice-mirroring"])
     check_that_each_keeps_to_its_own_slices(bare, space)
+    space.purge(ENDPOINT_GROUP)
 
 
 def test_a_restart_writes_only_what_changed_meanwhile(bare, space):
