@@ -73,6 +73,8 @@ class Enforcer:
     async def _warn(self, policy: NamespacePolicy, terms: Terms, found: Survey, turn: Turn) -> None:
         """A notice begins only once the server has stored its Event."""
         source = catalog.stock_names(self._wiring.name).event_source
+        # If the policy has changed, or its status cannot be written, nobody is warned in vain.
+        policy = await _publish(policy, terms, found, turn)
         warned = {}
         for due in found.to_warn[:_WARNINGS_PER_TURN]:
             event = warning(terms.name, due.warned(_now()))
@@ -85,7 +87,7 @@ class Enforcer:
                 warned[due.namespace.uid] = due.warned(_now())
         dues = [warned.get(due.namespace.uid, due) for due in found.due]
         dues.sort(key=lambda due: due.notice is None)
-        await turn.write(report(policy, terms, replace(found, due=dues), _now()))
+        await _publish(policy, terms, replace(found, due=dues), turn)
 
     async def _delete(
         self, policy: NamespacePolicy, terms: Terms, found: Survey, doomed: Namespace, turn: Turn
@@ -96,9 +98,7 @@ class Enforcer:
 
         async def record(latest: NamespacePolicy, counts: bool) -> NamespacePolicy:
             deletions = [*earlier, rounded_up(_now())] if counts else earlier
-            update = report(latest, terms, replace(found, deletions=deletions), _now())
-            reply = await turn.write(update)
-            return decoder(NamespacePolicy)(reply) if reply else latest
+            return await _publish(latest, terms, replace(found, deletions=deletions), turn)
 
         policy = await record(policy, counts=True)
         done = Event(NAMESPACE_POLICY, policy, "NamespaceDeleted", "Deleted the expired namespace ")
@@ -145,6 +145,14 @@ class Enforcer:
             # The change may be undone before the next turn, which must know of it all the same.
             self._changed_at[new.uid] = _now()
         return [Key("", name) for name in before | after]
+
+
+async def _publish(
+    policy: NamespacePolicy, terms: Terms, found: Survey, turn: Turn
+) -> NamespacePolicy:
+    """Writes the status, and returns the policy on which the next write must build."""
+    reply = await turn.write(report(policy, terms, found, _now()))
+    return decoder(NamespacePolicy)(reply) if reply else policy
 
 
 def _revisions(policies: Iterable[NamespacePolicy]) -> set[tuple[str, int, bool]]:

@@ -145,6 +145,7 @@ def _choose_work(found: Survey, view: View, terms: Terms, now: datetime) -> None
     recent = within_a_minute(found.deletions, now)
     if len(recent) < terms.deletions_per_minute:
         # A deletion that keeps failing must not use up the allowance of the others.
-        found.to_delete = min(ripe, key=lambda namespace: namespace.uid in view.refusals)
+        untried = [namespace for namespace in ripe if namespace.uid not in view.refusals]
+        found.to_delete = (untried or sorted(ripe, key=lambda n: view.refusals[n.uid].retry_at))[0]
     else:
         found.changes_at.append(recent[-terms.deletions_per_minute] + MINUTE)
