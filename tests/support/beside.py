@@ -4,7 +4,7 @@ import contextlib
 
 from tests.support.cluster import OWN, start_cluster
 from tests.support.objects import named
-from trimtab.model.kinds import CONFIG_MAP, NAMESPACE, SERVICE_ACCOUNT
+from trimtab.model.kinds import CONFIG_MAP, JOB, NAMESPACE, SERVICE_ACCOUNT
 from trimtab.model.objects import Key
 from trimtab.model.permissions import allow
 
@@ -24,6 +24,7 @@ def start_beside_stock():
         cluster.api.within(CLEANER.namespace).create(SERVICE_ACCOUNT, named(CLEANER.name))
         account = cluster.account_for(*OWN)
         cluster.grant(account, [allow(kind, "get", "list", "watch", "patch") for kind in FINALIZED])
+        cluster.grant(account, [allow(JOB, "get", "list", "watch", "create", "delete", "patch")])
         cluster.start_trimtab(
             "--leader-elect",
             f"--own-namespace={OWN_NAMESPACE}",

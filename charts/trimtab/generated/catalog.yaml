@@ -190,6 +190,24 @@ controllers:
     - apiGroups: [discovery.k8s.io]
       resources: [endpointslices]
       verbs: [create, delete, list, update, watch]
+  finalizerpolicy:
+    builtIn: false
+    rules:
+    - apiGroups: ['']
+      resources: [events]
+      verbs: [create, patch]
+    - apiGroups: [apiextensions.k8s.io]
+      resources: [customresourcedefinitions]
+      verbs: [list, watch]
+    - apiGroups: [apiregistration.k8s.io]
+      resources: [apiservices]
+      verbs: [list, watch]
+    - apiGroups: [trimtab.dev]
+      resources: [finalizerpolicies]
+      verbs: [get, list, patch, watch]
+    - apiGroups: [trimtab.dev]
+      resources: [finalizerpolicies/status]
+      verbs: [update]
   garbage-collector:
     builtIn: true
     rules:
@@ -476,6 +494,7 @@ spellings:
   endpointslicemirroring: endpointslice-mirroring
   ephemeral-volume: ephemeral-volume
   ephemeral-volume-controller: ephemeral-volume
+  finalizerpolicy: finalizerpolicy
   garbage-collector: garbage-collector
   garbage-collector-controller: garbage-collector
   garbagecollector: garbage-collector

@@ -5,13 +5,14 @@ import sys
 import click
 
 from trimtab.cli.install_crds import install_crds
+from trimtab.cli.release_finalizers import release_finalizers
 from trimtab.cli.run import run
 from trimtab.cli.sandbox import sandbox
 from trimtab.model.errors import UserError, printable
 
 
 @click.group(
-    commands=[run, sandbox, install_crds],
+    commands=[run, sandbox, install_crds, release_finalizers],
     context_settings={
         "help_option_names": ["-h", "--help"],
         # Stock reads an underscore in a flag as a hyphen, and spells --concurrent_rc_syncs so.

@@ -1,0 +1,250 @@
+"""One pass over a policy: what it can do, its record of marked kinds, its Jobs and its status."""
+
+import time
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+from trimtab.controllers.finalizerpolicy import jobs
+from trimtab.controllers.finalizerpolicy.checks import ASK_AGAIN_AFTER, Rights
+from trimtab.controllers.finalizerpolicy.plan import Case, Stance, judge
+from trimtab.controllers.finalizerpolicy.status import Tally, status_update
+from trimtab.controllers.finalizerpolicy.validation import Problem, spec_problem, template_problem
+from trimtab.controllers.finalizerpolicy.watches import (
+    BY_FINALIZER,
+    BY_NAMESPACE,
+    Memory,
+    Target,
+    Watches,
+    Work,
+)
+from trimtab.model.actions import Action, Batch, Patch, Plan, remove_finalizer
+from trimtab.model.finalizer_policies import MOST_MARKED, POLICY_FINALIZER, FinalizerPolicy
+from trimtab.model.kinds import FINALIZER_POLICY, JOB, NAMESPACE, Kind
+from trimtab.model.objects import Key, Object
+from trimtab.runtime.client import ApiError
+from trimtab.runtime.controller import Wiring
+from trimtab.runtime.feed import Feed
+from trimtab.shared.marks import find_marked, served_resources
+
+# Neither a feed that breaks nor a right that is withdrawn announces itself.
+_REVIEW_EVERY = 30.0
+_WHILE_LISTING = 0.2
+_LIST_PATIENCE = 2.0
+_READ = ["list", "watch"]
+
+
+class Review:
+    def __init__(
+        self,
+        wiring: Wiring[Work],
+        watches: Watches,
+        rights: Rights,
+        exempt: frozenset[str],
+        policy: FinalizerPolicy,
+    ) -> None:
+        self._wiring = wiring
+        self._watches = watches
+        self._rights = rights
+        self._exempt = exempt
+        self._policy = policy
+        self._memory: Memory = watches.memories[policy.key]
+        self._served = wiring.discovery.served
+        self._resources = served_resources(self._served)
+        self._problems: list[Problem] = []
+
+    async def run(self) -> Plan:
+        policy, watches = self._policy, self._watches
+        stance, readable = await self._take_stance()
+        watches.follow(self._memory, readable)
+        feeds: list[Feed[Any]] = [watches.feed(kind) for kind in sorted(readable)]
+        feeds += filter(None, [watches.job_feed_of(policy)])
+        broken = [feed for feed in feeds if not feed.store.synced.is_set()]
+        self._problems += [_unlistable(feed) for feed in broken]
+        now = datetime.now(UTC)
+        tally = self._count(stance, now)
+        listing = self._is_listing(bool(broken))
+        letting_go = policy.terminating and not (tally.under_way or listing)
+        watches.adopt(policy, self._memory, replace(stance, letting_go=letting_go))
+        if listing:
+            return Plan(wake_after=_WHILE_LISTING)
+        marked = await self._record(stance)
+        self._report_failed_writes(stance)
+        actions: list[Action] = [Batch(self._retirements(stance, marked))]
+        if policy.spec.cleanup and not (policy.is_held or policy.terminating):
+            finalizers = [*policy.metadata.finalizers, POLICY_FINALIZER]
+            return Plan([Patch(FINALIZER_POLICY, policy, {"metadata": {"finalizers": finalizers}})])
+        if policy.terminating and policy.is_held and not (marked or tally.held):
+            return Plan([*actions, remove_finalizer(FINALIZER_POLICY, policy, POLICY_FINALIZER)])
+        update = status_update(policy, tally, self._problems, marked, now)
+        pending = self._problems or policy.terminating or self._memory.marking
+        return Plan(actions, lambda _: update, ASK_AGAIN_AFTER if pending else _REVIEW_EVERY)
+
+    def _is_listing(self, out_of_sync: bool) -> bool:
+        """A list that has only just begun is not worth a word in the status."""
+        now, memory = time.monotonic(), self._memory
+        memory.listing_since = (memory.listing_since or now) if out_of_sync else None
+        return memory.listing_since is not None and now - memory.listing_since < _LIST_PATIENCE
+
+    async def _take_stance(self) -> tuple[Stance, set[Kind]]:
+        """Also returns the kinds that may be read."""
+        policy = self._policy
+        invalid = spec_problem(policy)
+        hindrance = invalid or await self._hindrance()
+        self._problems += filter(None, [hindrance])
+        named = set() if invalid else self._named_kinds()
+        recorded = {self._resources.get(name) for name in policy.status.marked_resources}
+        abandoned = policy.spec.abandoned
+        writes = policy.spec.cleanup or (abandoned and abandoned.action == "Release")
+        readable, usable = set(), set()
+        for kind in sorted({*named, *filter(None, recorded)}):
+            verbs = [*_READ, "get", "patch"] if writes else _READ
+            if problem := await self._rights.missing(kind, verbs):
+                self._problems.append(problem)
+            else:
+                usable.add(kind)
+            if kind in usable or not await self._rights.missing(kind, _READ):
+                readable.add(kind)
+        armed = policy.is_held and hindrance is None
+        stance = Stance(
+            generation=policy.metadata.generation,
+            named=frozenset(named),
+            usable=frozenset(usable),
+            markable=frozenset(named & usable & recorded if armed else ()),
+            exempt=self._exempt,
+            valid=invalid is None,
+            hindrance=hindrance,
+        )
+        return stance, readable
+
+    async def _hindrance(self) -> Problem | None:
+        if (cleanup := self._policy.spec.cleanup) is None:
+            return None
+        return (
+            template_problem(cleanup, self._wiring.options.cleanup_accounts)
+            or await self._rights.missing(JOB, [*_READ, "create", "patch"], cleanup.namespace)
+            or await self._memory.trial.problem(self._policy, cleanup)
+        )
+
+    def _named_kinds(self) -> set[Kind]:
+        by_name = {(kind.group, kind.name): kind for kind in self._resources.values()}
+        found = set()
+        for named in self._policy.spec.kinds:
+            if (kind := by_name.get((named.group, named.kind))) is not None:
+                found.add(kind)
+            else:
+                message = f"the server does not serve a kind {named} that can be watched"
+                self._problems.append(Problem("UnknownKind", message))
+        return found
+
+    def _count(self, stance: Stance, now: datetime) -> Tally:
+        """By index: it looks only at deleted objects, and at those in the exempt namespaces."""
+        policy, tally = self._policy, Tally()
+        for kind in self._memory.followed:
+            store = self._watches.feed(kind).store
+            tally.held += self._held(kind)
+            for obj in store.find(BY_FINALIZER, (policy.finalizer, True)):
+                case = Case(policy, stance, kind, obj)
+                tally.add_cleanup(case, judge(case, self._watches.job_of(case)), self._error(case))
+            if abandoned := policy.spec.abandoned:
+                for obj in store.find(BY_FINALIZER, (abandoned.finalizer, True)):
+                    case = Case(policy, stance, kind, obj)
+                    if (remaining := case.until_abandoned(now)) is not None and remaining <= 0:
+                        tally.add_abandoned(case, abandoned.finalizer, self._error(case))
+            if policy.spec.cleanup:
+                exempt = self._in_exempt_namespaces(kind)
+                tally.exempt += sum(Case(policy, stance, kind, obj).matches for obj in exempt)
+        return tally
+
+    def _held(self, kind: Kind) -> int:
+        store, finalizer = self._watches.feed(kind).store, self._policy.finalizer
+        return sum(store.count(BY_FINALIZER, (finalizer, deleted)) for deleted in (False, True))
+
+    def _in_exempt_namespaces(self, kind: Kind) -> list[Object]:
+        store = self._watches.feed(kind).store
+        if kind == NAMESPACE:
+            return [obj for name in self._exempt if (obj := store.get(Key("", name)))]
+        return [obj for name in self._exempt for obj in store.find(BY_NAMESPACE, name)]
+
+    def _error(self, case: Case) -> str | None:
+        return self._memory.errors.get(Target(self._policy.key, case.kind, case.obj.key))
+
+    def _report_failed_writes(self, stance: Stance) -> None:
+        errors = self._memory.errors
+        for target in [target for target in errors if target.kind not in stance.usable]:
+            del errors[target]
+        if errors:
+            first = min(errors)
+            message = f"{first.kind.name} {first.key}: {errors[first]}"
+            more = f" (and {len(errors) - 1} more)" if len(errors) > 1 else ""
+            self._problems.append(Problem("WriteFailed", message + more))
+
+    async def _record(self, stance: Stance) -> set[str]:
+        """A kind is recorded before its first mark, and until a live list shows none."""
+        policy = self._policy
+        asked_for = set() if policy.terminating else {str(kind) for kind in stance.named}
+        marked = {
+            resource
+            for resource in policy.status.marked_resources
+            if resource in asked_for or await self._may_carry_marks(resource)
+        }
+        if policy.spec.cleanup and stance.hindrance is None:
+            for resource in sorted({str(kind) for kind in stance.usable} & asked_for - marked):
+                if len(marked) < MOST_MARKED:
+                    marked.add(resource)
+                else:
+                    message = f"{resource} must wait until kinds named earlier are released"
+                    self._problems.append(Problem("TooManyKinds", message))
+        return marked
+
+    async def _may_carry_marks(self, resource: str) -> bool:
+        kind = self._resources.get(resource)
+        if kind is not None and kind in self._memory.followed:
+            if self._held(kind) or self._mark_may_land(kind):
+                return True
+            if not self._watches.feed(kind).store.synced.is_set():
+                return True
+        try:
+            found = await find_marked(self._wiring.live, self._served, resource)
+        except ApiError as error:
+            message = f"cannot look for this policy's finalizer on {resource}: {error}"
+            self._problems.append(Problem("Unlistable", message))
+            return True
+        return any(self._policy.finalizer in obj.metadata.finalizers for obj in found)
+
+    def _mark_may_land(self, kind: Kind) -> bool:
+        store = self._watches.feed(kind).store
+        for target, (version, until) in list(self._memory.marking.items()):
+            if target.kind == kind:
+                obj = store.get(target.key)
+                if obj is not None and obj.version == version and time.monotonic() < until:
+                    return True
+                del self._memory.marking[target]
+        return False
+
+    def _retirements(self, stance: Stance, marked: set[str]) -> list[Patch]:
+        """Of the Jobs that no object waits for. A kind out of sight could hide one that does."""
+        policy, feed = self._policy, self._watches.job_feed_of(self._policy)
+        stores = {str(kind): self._watches.feed(kind).store for kind in self._memory.followed}
+        in_sight = all(name in stores and stores[name].synced.is_set() for name in marked)
+        forbidden = stance.hindrance is not None and stance.hindrance.reason == "MissingRights"
+        if feed is None or policy.spec.cleanup is None or forbidden or not in_sight:
+            return []
+        waiting = {
+            obj.uid
+            for store in stores.values()
+            for obj in store.find(BY_FINALIZER, (policy.finalizer, True))
+        }
+        return [
+            jobs.retire(policy.spec.cleanup, job)
+            for job in feed.store.find(jobs.UNRETIRED, policy.uid)
+            if jobs.object_uid(job) not in waiting and feed.store.synced.is_set()
+        ]
+
+
+def _unlistable(feed: Feed[Any]) -> Problem:
+    source = feed.store.source
+    where = f" in the namespace {source.namespace}" if source.namespace else ""
+    return Problem(
+        "Unlistable", f"cannot list {source.kind}{where}: {feed.error or 'no answer yet'}"
+    )

@@ -1,0 +1,91 @@
+"""A policy's status."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from trimtab.controllers.finalizerpolicy.plan import Case, Step, Verdict
+from trimtab.controllers.finalizerpolicy.validation import Problem
+from trimtab.model.actions import Update
+from trimtab.model.conditions import observed_at, with_condition
+from trimtab.model.finalizer_policies import MOST_LISTED, FinalizerPolicy
+from trimtab.model.kinds import FINALIZER_POLICY
+from trimtab.model.objects import Json
+
+_RUNNING = "CleanupRunning"
+_MOST_PROBLEMS = 8
+_LONGEST_MESSAGE = 1024
+
+
+@dataclass
+class Tally:
+    held: int = 0
+    exempt: int = 0
+    under_way: int = 0
+    """The cleanups that a deleted policy waits for."""
+    waiting: list[Json] = field(default_factory=list)
+
+    def add_cleanup(self, case: Case, verdict: Verdict, error: str | None) -> None:
+        """`error` is why the last write for this object failed."""
+        self.under_way += verdict.step in (Step.START, Step.RUNNING, Step.BLOCKED)
+        if verdict.step is Step.FAILED:
+            self._add(case, "CleanupFailed", verdict.message)
+        elif verdict.step is Step.BLOCKED or (error and verdict.step is not Step.RUNNING):
+            self._add(case, "CleanupBlocked", error or verdict.message)
+        elif verdict.step in (Step.START, Step.RUNNING):
+            self._add(case, _RUNNING, verdict.message)
+
+    def add_abandoned(self, case: Case, finalizer: str, error: str | None) -> None:
+        self._add(case, "Abandoned", error or f"held by {finalizer}")
+
+    def _add(self, case: Case, reason: str, message: str) -> None:
+        metadata = case.obj.metadata
+        entry = {
+            "kind": case.kind.name,
+            "namespace": metadata.namespace,
+            "name": metadata.name,
+            "since": metadata.deletion_timestamp,
+            "reason": reason,
+            "message": message[:_LONGEST_MESSAGE],
+        }
+        self.waiting.append({name: value for name, value in entry.items() if value})
+
+
+def status_update(
+    policy: FinalizerPolicy,
+    tally: Tally,
+    problems: Sequence[Problem],
+    marked: Collection[str],
+    now: datetime,
+) -> Update:
+    waiting = sorted(tally.waiting, key=_urgency)
+    stuck = sum(entry["reason"] != _RUNNING for entry in waiting)
+    if problems:
+        shown = (problem.message[:_LONGEST_MESSAGE] for problem in problems[:_MOST_PROBLEMS])
+        reason, message = problems[0].reason, "; ".join(shown)
+    elif policy.terminating:
+        reason, message = "Deleting", f"Cleanups under way: {tally.under_way}"
+    else:
+        reason, message = "Watching", "The policy is in force"
+    ready = not (problems or policy.terminating)
+    conditions = with_condition(policy.status.conditions, "Ready", ready, now, reason, message)
+    reason, message = "NothingStuck", ""
+    if stuck:
+        reason, message = waiting[0]["reason"], f"Stuck objects: {stuck}. See status.waiting"
+    conditions = with_condition(conditions, "Stuck", bool(stuck), now, reason, message)
+    status = {
+        "observedGeneration": policy.metadata.generation,
+        "conditions": observed_at(conditions, policy.metadata.generation),
+        "held": tally.held,
+        "exempt": tally.exempt,
+        "stuck": stuck,
+        "waitingCount": len(waiting),
+        "waiting": waiting[:MOST_LISTED],
+        "markedResources": sorted(marked),
+    }
+    return Update(FINALIZER_POLICY, policy, policy.body() | {"status": status}, "status")
+
+
+def _urgency(entry: Json) -> tuple[bool, list[str]]:
+    order = ("since", "kind", "namespace", "name", "reason")
+    return entry["reason"] == _RUNNING, [entry.get(name, "") for name in order]

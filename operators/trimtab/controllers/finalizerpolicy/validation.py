@@ -1,0 +1,66 @@
+"""What is wrong with a policy's spec. The CRD refuses most of it, but a CRD can be edited."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from trimtab.controllers.finalizerpolicy.jobs import accounts_of
+from trimtab.model.finalizer_policies import (
+    LONGEST_NAME,
+    REFUSED_IN_WORDS,
+    REFUSED_KINDS,
+    RESERVED_IN_WORDS,
+    Cleanup,
+    FinalizerPolicy,
+    may_be_abandoned,
+)
+from trimtab.model.lifetimes import parse_lifetime
+from trimtab.model.objects import Key
+from trimtab.model.selectors import Selector
+
+
+class Problem(NamedTuple):
+    reason: str
+    message: str
+    hopeless: bool = False
+    """No Job can start until somebody changes something, so a deleted policy does not wait."""
+
+
+def spec_problem(policy: FinalizerPolicy) -> Problem | None:
+    """With one of these, the policy starts nothing."""
+    try:
+        _check(policy)
+    except ValueError as error:
+        return Problem("InvalidSpec", str(error), hopeless=True)
+    return None
+
+
+def template_problem(cleanup: Cleanup, allowed: Collection[Key]) -> Problem | None:
+    try:
+        accounts = accounts_of(cleanup)
+    except ValueError as error:
+        return Problem("JobRefused", f"cleanup.jobTemplate.spec is no Job's: {error}", True)
+    for account in accounts:
+        if account not in allowed:
+            listed = ", ".join(map(str, allowed)) or "none"
+            message = (
+                f"Jobs may not run as the ServiceAccount {account}: "
+                f"the installation's --cleanup-accounts lists {listed}"
+            )
+            return Problem("AccountNotAllowed", message, hopeless=True)
+    return None
+
+
+def _check(policy: FinalizerPolicy) -> None:
+    spec = policy.spec
+    if len(policy.metadata.name) > LONGEST_NAME:
+        raise ValueError(f"the name has more than {LONGEST_NAME} characters")
+    if any((named.group, named.kind) in REFUSED_KINDS for named in spec.kinds):
+        raise ValueError(REFUSED_IN_WORDS)
+    if spec.cleanup and spec.selector == Selector():
+        raise ValueError("cleanup needs a selector")
+    for requirement in spec.selector.match_expressions:
+        requirement.matches({})
+    if spec.abandoned:
+        parse_lifetime(spec.abandoned.after)
+        if not may_be_abandoned(spec.abandoned.finalizer):
+            raise ValueError(f"abandoned.finalizer must be one exact name, and {RESERVED_IN_WORDS}")

@@ -1,0 +1,157 @@
+"""Follows the kinds that policies name and the Jobs that they run, and queues their changes."""
+
+from collections.abc import Collection, Hashable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
+
+from trimtab.controllers.finalizerpolicy.checks import Trial
+from trimtab.controllers.finalizerpolicy.jobs import POLICY_LABEL, UNRETIRED, job_key
+from trimtab.controllers.finalizerpolicy.plan import Case, Stance, home_of
+from trimtab.model.finalizer_policies import POLICIES, FinalizerPolicy
+from trimtab.model.jobs import Job
+from trimtab.model.kinds import JOB, Kind
+from trimtab.model.objects import Key, Object
+from trimtab.model.view import Index, Source
+from trimtab.runtime.controller import Following, Wiring
+from trimtab.runtime.feed import Feed
+
+_STATUS_DELAY = 0.3
+
+
+class Target(NamedTuple):
+    """One object, as one policy sees it."""
+
+    policy: Key
+    kind: Kind
+    key: Key
+
+    def __str__(self) -> str:
+        return f"{self.policy}: {self.kind} {self.key}"
+
+
+Work = Key | Target
+"""A key alone is a policy's."""
+
+
+def _finalizers(obj: Object) -> list[Hashable]:
+    return [(finalizer, obj.terminating) for finalizer in obj.metadata.finalizers]
+
+
+BY_FINALIZER = Index[Object]("finalizer", _finalizers)
+"""By a finalizer, and whether the object is deleted."""
+BY_NAMESPACE = Index[Object]("namespace", lambda obj: [obj.metadata.namespace])
+
+
+@dataclass
+class Memory:
+    """About one policy. Nothing here has to survive a restart."""
+
+    uid: str
+    trial: Trial
+    stance: Stance | None = None
+    followed: frozenset[Kind] = frozenset()
+    listing_since: float | None = None
+    """Since when some store that it reads has been out of sync."""
+    awaited_jobs: dict[Target, Key] = field(default_factory=dict)
+    waiting_for: dict[Key, Target] = field(default_factory=dict)
+    errors: dict[Target, str] = field(default_factory=dict)
+    marking: dict[Target, tuple[int, float]] = field(default_factory=dict)
+    """The finalizers that may yet land: on which version of the object, and until when."""
+
+
+class Watches:
+    def __init__(self, wiring: Wiring[Work]) -> None:
+        self._wiring = wiring
+        self.policies = wiring.read(POLICIES)
+        self.memories: dict[Key, Memory] = {}
+        self._kinds: dict[Kind, Following[Object]] = {}
+        self.job_feeds: dict[str, Feed[Job]] = {}
+        for namespace in {account.namespace for account in wiring.options.cleanup_accounts}:
+            feed = wiring.follow_source(Source(JOB, Job, namespace), self._job_changed).feed
+            feed.store.add_index(UNRETIRED)
+            self.job_feeds[namespace] = feed
+        wiring.on_change(POLICIES, lambda old, new: [p.key for p in (old, new) if p])
+        wiring.on_resync(lambda: [policy.key for policy in self.policies])
+        wiring.discovery.subscribe(wiring.name, self._review_all)
+
+    def feed(self, kind: Kind) -> Feed[Object]:
+        return self._kinds[kind].feed
+
+    def follow(self, memory: Memory, kinds: Collection[Kind]) -> None:
+        """Sets the kinds that one policy needs. A kind is followed while any policy does."""
+        memory.followed = frozenset(kinds)
+        needed = {kind for each in self.memories.values() for kind in each.followed}
+        for kind in self._kinds.keys() - needed:
+            self._kinds.pop(kind).stop()
+        for kind in needed - self._kinds.keys():
+            following = self._wiring.follow(kind, partial(self._changed, kind), replay=False)
+            following.feed.store.add_index(BY_FINALIZER)
+            following.feed.store.add_index(BY_NAMESPACE)
+            self._kinds[kind] = following
+
+    def adopt(self, policy: FinalizerPolicy, memory: Memory, stance: Stance) -> None:
+        """The only walk over all objects of a kind, and only when the stance has changed."""
+        if stance != memory.stance:
+            memory.stance = stance
+            for kind in stance.usable:
+                for obj in self.feed(kind).store:
+                    if Case(policy, stance, kind, obj).unsettled:
+                        self._wiring.queue.add(Target(policy.key, kind, obj.key))
+
+    def reviewed(self, key: Key) -> tuple[FinalizerPolicy, Stance] | None:
+        """None while a review is due. That review queues whatever has been passed over."""
+        policy, memory = self.policies.get(key), self.memories.get(key)
+        if policy is None or memory is None or memory.stance is None:
+            return None
+        current = (memory.uid, memory.stance.generation) == (policy.uid, policy.metadata.generation)
+        return (policy, memory.stance) if current else None
+
+    def job_of(self, case: Case) -> Job | None:
+        cleanup = case.policy.spec.cleanup
+        if cleanup is None or (feed := self.job_feeds.get(cleanup.namespace)) is None:
+            return None
+        return feed.store.get(job_key(case.policy, cleanup, case.obj))
+
+    def job_feed_of(self, policy: FinalizerPolicy) -> Feed[Job] | None:
+        cleanup = policy.spec.cleanup
+        return self.job_feeds.get(cleanup.namespace) if cleanup else None
+
+    def note_job(self, target: Target, case: Case | None) -> None:
+        """Remembers which Job's changes concern the object: its own, or a namesake in the way."""
+        memory = self.memories[target.policy]
+        if (earlier := memory.awaited_jobs.pop(target, None)) is not None:
+            memory.waiting_for.pop(earlier, None)
+        if case is not None and case.awaits_cleanup and (cleanup := case.policy.spec.cleanup):
+            key = memory.awaited_jobs[target] = job_key(case.policy, cleanup, case.obj)
+            memory.waiting_for[key] = target
+
+    def review_soon(self, policy: Key) -> None:
+        self._wiring.queue.add_after(policy, _STATUS_DELAY)
+
+    def _review_all(self) -> None:
+        for policy in self.policies:
+            self._wiring.queue.add(policy.key)
+
+    def _changed(self, kind: Kind, old: Object | None, new: Object | None) -> None:
+        for key, memory in self.memories.items():
+            if kind not in memory.followed or (reviewed := self.reviewed(key)) is None:
+                continue
+            cases = [Case(*reviewed, kind, obj) for obj in (old, new) if obj is not None]
+            if unsettled := any(case.unsettled for case in cases):
+                self._wiring.queue.add(Target(key, kind, cases[0].obj.key))
+            counted = [_counted_as(case) for case in cases] + [(False, False)]
+            if unsettled or counted[0] != counted[1]:
+                self.review_soon(key)
+
+    def _job_changed(self, old: Job | None, new: Job | None) -> None:
+        for job in filter(None, (old, new)):
+            for key, memory in self.memories.items():
+                if (target := memory.waiting_for.get(job.key)) is not None:
+                    self._wiring.queue.add(target)
+                if target is not None or job.metadata.labels.get(POLICY_LABEL) == key.name:
+                    self.review_soon(key)
+
+
+def _counted_as(case: Case) -> tuple[bool, bool]:
+    return case.marked, home_of(case.kind, case.obj) in case.stance.exempt and case.matches

@@ -1,0 +1,92 @@
+"""FinalizerPolicies, and the finalizers that they deal in. The names here are stored formats."""
+
+import re
+from collections.abc import Mapping
+
+from trimtab.model.kinds import FINALIZER_POLICY, OWN_GROUP
+from trimtab.model.objects import Json, Record, Whole
+from trimtab.model.selectors import Selector
+from trimtab.model.view import Source
+
+CLEANUP_PREFIX = f"cleanup.{OWN_GROUP}/"
+"""With a policy's name after it, the finalizer on that policy's matches."""
+POLICY_FINALIZER = f"{OWN_GROUP}/release-finalizers"
+LONGEST_NAME = 63
+"""What fits after the slash of a finalizer, and in a label."""
+MOST_LISTED = 20
+MOST_MARKED = 64
+
+# Python and the server's CEL read these patterns alike.
+FINALIZER_PATTERN = "^([a-z0-9][-a-z0-9.]*/)?[A-Za-z0-9][-A-Za-z0-9_.]*$"
+RESERVED_FINALIZERS = (
+    "(?i)^(kubernetes|orphan|foregroundDeletion"
+    "|([^/]*[.])?(kubernetes[.]io|k8s[.]io|trimtab[.]dev)(/.*)?)$"
+)
+RESERVED_IN_WORDS = "the finalizers of Kubernetes and of Trimtab are never treated as abandoned"
+REFUSED_KINDS = ((OWN_GROUP, FINALIZER_POLICY.name), ("", "Event"), ("events.k8s.io", "Event"))
+"""Policies could wait for each other for ever, and each cleanup makes more Events."""
+REFUSED_IN_WORDS = "a policy cannot be about FinalizerPolicies or Events"
+
+
+class NamedKind(Record, frozen=True):
+    kind: str
+    group: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.kind}.{self.group}" if self.group else self.kind
+
+
+class JobMetadata(Record, frozen=True):
+    labels: Mapping[str, str] = {}
+    annotations: Mapping[str, str] = {}
+
+
+class JobTemplate(Record, frozen=True):
+    spec: Json = {}  # noqa: RUF012
+    metadata: JobMetadata = JobMetadata()
+
+
+class Cleanup(Record, frozen=True):
+    namespace: str
+    job_template: JobTemplate
+
+
+class Abandoned(Record, frozen=True):
+    finalizer: str
+    after: str
+    action: str = "Report"
+
+
+class PolicySpec(Record, frozen=True):
+    kinds: tuple[NamedKind, ...] = ()
+    selector: Selector = Selector()
+    cleanup: Cleanup | None = None
+    abandoned: Abandoned | None = None
+
+
+class PolicyStatus(Record, frozen=True):
+    marked_resources: tuple[str, ...] = ()
+    conditions: tuple[Json, ...] = ()
+
+
+class FinalizerPolicy(Whole, frozen=True):
+    spec: PolicySpec = PolicySpec()
+    status: PolicyStatus = PolicyStatus()
+
+    @property
+    def finalizer(self) -> str:
+        """The one that it puts on its matches."""
+        return CLEANUP_PREFIX + self.metadata.name
+
+    @property
+    def is_held(self) -> bool:
+        return POLICY_FINALIZER in self.metadata.finalizers
+
+
+def may_be_abandoned(finalizer: str) -> bool:
+    return bool(re.fullmatch(FINALIZER_PATTERN, finalizer)) and not re.match(
+        RESERVED_FINALIZERS, finalizer
+    )
+
+
+POLICIES = Source(FINALIZER_POLICY, FinalizerPolicy)
