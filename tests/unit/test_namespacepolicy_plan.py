@@ -4,7 +4,6 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from trimtab.controllers.namespacepolicy.plan import Refusal, View, survey
-from trimtab.controllers.namespacepolicy.protection import own_namespaces
 from trimtab.controllers.namespacepolicy.reminders import Reminders
 from trimtab.controllers.namespacepolicy.status import report, report_invalid
 from trimtab.controllers.namespacepolicy.terms import expiry, terms_of
@@ -22,6 +21,7 @@ from trimtab.model.times import format_time
 from trimtab.model.view import BY_LABEL
 from trimtab.runtime.options import Options
 from trimtab.runtime.store import Store
+from trimtab.shared.protection import own_namespaces
 from trimtab.shared.terminating import Cause, why_terminating
 
 NOW = datetime(2030, 1, 10, tzinfo=UTC)
