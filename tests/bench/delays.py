@@ -5,8 +5,8 @@ import signal
 import subprocess
 import time
 
-from tests.bench.tables import print_header, print_row, ratio, spread
-from tests.support.cluster import start_cluster
+from tests.bench import figures
+from tests.bench.figures import Figure, Work
 from tests.support.commands import TRIMTAB
 from tests.support.objects import (
     HOLD,
@@ -21,14 +21,8 @@ from tests.support.objects import (
     replicas,
 )
 from tests.support.waiting import POLL, eventually
-from trimtab.model.kinds import CONFIG_MAP, CRD, NAMESPACE, POD, REPLICA_SET, RESOURCE_QUOTA
+from trimtab.model.kinds import CONFIG_MAP, NAMESPACE, POD, REPLICA_SET, RESOURCE_QUOTA
 
-MANAGERS = {
-    "stock": lambda cluster: cluster.start_stock(),
-    "trimtab": lambda cluster: cluster.start_trimtab(
-        "-v=0", "--leader-elect", "--namespace-settle=5s", wait=False
-    ),
-}
 _PATIENCE = 120
 _BLOCKED_FOR = 15
 _QUOTA_FOR = 45
@@ -43,8 +37,9 @@ def seconds_until(check):
 
 
 def failover(number):
-    def measure(api, leader, start_standby):
-        start_standby()
+    def measure(trial):
+        api, leader = trial.api, trial.manager
+        trial.launch()
         # The standby has been at rest for a while, and the leader is anywhere between renewals.
         time.sleep(random.uniform(5, 7))
         leader.process.send_signal(number)
@@ -60,17 +55,17 @@ def _probe(api, leader):
     return api.list(POD)
 
 
-def new_kind_cascades(api, _leader, _start_standby):
+def new_kind_cascades(trial):
+    api = trial.api
     kind = define(api, new_kind())
     owner = api.create(kind, named("owner"))
     api.create(kind, owned("child", owner))
     api.delete(kind, owner)
-    seconds = seconds_until(lambda: not api.list(kind))
-    api.delete(CRD, str(kind))
-    return seconds
+    return seconds_until(lambda: not api.list(kind))
 
 
-def namespace_goes(api, _leader, _start_standby):
+def namespace_goes(trial):
+    api = trial.api
     config_map(api, "blocker", finalizers=[HOLD])
     api.delete(NAMESPACE, api.namespace)
     eventually(lambda: condition(api.get(NAMESPACE, api.namespace), "NamespaceContentRemaining"))
@@ -79,7 +74,8 @@ def namespace_goes(api, _leader, _start_standby):
     return seconds_until(lambda: api.get(NAMESPACE, api.namespace) is None)
 
 
-def quota_lifted(api, _leader, _start_standby):
+def quota_lifted(trial):
+    api = trial.api
     limit_pods(api, 0)
     eventually(lambda: api.is_refused(POD, pod("probe")))
     api.create(REPLICA_SET, replicas(REPLICA_SET, "web", 1))
@@ -88,43 +84,38 @@ def quota_lifted(api, _leader, _start_standby):
     return seconds_until(lambda: api.list(POD))
 
 
-CASES = {
-    "The leader gets SIGTERM, to the standby's first pod": failover(signal.SIGTERM),
-    "The leader is killed, to the same": failover(signal.SIGKILL),
-    "An owner of a new kind is deleted, to its dependent's deletion": new_kind_cascades,
-    f"A blocker of {_BLOCKED_FOR} s goes, to its namespace's end": namespace_goes,
-    f"A quota is lifted after {_QUOTA_FOR} s, to the first pod": quota_lifted,
-}
+def _work(name, title, measure):
+    figure = Figure(f"{title}, s")
+
+    def run(trial):
+        trial.start()
+        yield figure, measure(trial)
+
+    return Work(name, run)
 
 
-def run(cluster, start, case):
-    children = cluster.processes.children
-    before, leader = len(children), start(cluster)
-    seconds = case(cluster.api.new_namespace(), leader, lambda: start(cluster))
-    for child in children[before:]:
-        child.kill()
-    cluster.forget_managers()
-    cluster.remove_test_namespaces()
-    return seconds
+SANDBOX = Figure("`trimtab sandbox`, to ready, s")
 
 
-def sandbox_ready():
+def sandbox_ready(_trial):
     began = time.monotonic()
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     with subprocess.Popen([*TRIMTAB, "sandbox"], **pipes) as sandbox:
         line, seconds = sandbox.stdout.readline(), time.monotonic() - began
         sandbox.terminate()
     assert line.startswith(b"export KUBECONFIG=")
-    return seconds
+    yield SANDBOX, seconds
 
 
-def report(rounds):
-    print_header("From, to", "Stock, s", "Trimtab, s", "Ratio")
-    with start_cluster() as cluster:
-        for name, case in CASES.items():
-            pairs = [[run(cluster, s, case) for s in MANAGERS.values()] for _ in range(rounds)]
-            theirs, ours = zip(*pairs, strict=True)
-            print_row(name, spread(theirs), spread(ours), ratio(ours, theirs))
-    print_row(
-        "`trimtab sandbox`, to ready", "", spread([sandbox_ready() for _ in range(rounds)]), ""
-    )
+WORKS = [
+    _work(
+        "sigterm", "The leader gets SIGTERM, to the standby's first pod", failover(signal.SIGTERM)
+    ),
+    _work("kill", "The leader is killed, to the same", failover(signal.SIGKILL)),
+    _work(
+        "new-kind", "An owner of a new kind is deleted, to its dependent's end", new_kind_cascades
+    ),
+    _work("blocker", f"A blocker of {_BLOCKED_FOR} s goes, to its namespace's end", namespace_goes),
+    _work("quota", f"A quota is lifted after {_QUOTA_FOR} s, to the first pod", quota_lifted),
+    Work("sandbox", sandbox_ready, (figures.TRIMTAB,)),
+]

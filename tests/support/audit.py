@@ -1,9 +1,9 @@
 """The API server's own record of who asked for what."""
 
-import json
 from dataclasses import dataclass
 from datetime import datetime
 
+import msgspec
 import yaml
 
 _POLICY = {
@@ -29,6 +29,25 @@ class Request:
     code: int
     uri: str
     received: datetime
+    completed: datetime
+
+    def matches(self, **wanted):
+        return all(getattr(self, name) == value for name, value in wanted.items())
+
+    @property
+    def is_write(self):
+        return self.verb not in _READS and "dryRun=" not in self.uri
+
+    @property
+    def is_work(self):
+        """A manager's write, and neither an Event nor part of an election or a login."""
+        return (
+            self.is_write
+            and self.user not in ("admin", "simulated-nodes")
+            and self.resource not in ("events", "leases", "clusterkopfpeerings")
+            and self.resource != "serviceaccounts/token"
+            and not self.resource.endswith("reviews")
+        )
 
 
 class Audit:
@@ -42,25 +61,20 @@ class Audit:
         """A position from which to read later."""
         return self._log.stat().st_size
 
-    def requests(self, since, **wanted):
+    def read_on(self, position):
+        """The requests since a position, and the position after them."""
         with self._log.open("rb") as log:
-            log.seek(since)
-            lines = [line for line in log if line.startswith(b'{"kind"') and line.endswith(b"\n")]
-        found = (_request(json.loads(line)) for line in lines)
-        return [r for r in found if all(getattr(r, name) == v for name, v in wanted.items())]
+            log.seek(position)
+            *lines, unfinished = log.read().split(b"\n")
+            position = log.tell() - len(unfinished)
+        found = [_request(msgspec.json.decode(n)) for n in lines if n.startswith(b'{"kind"')]
+        return found, position
+
+    def requests(self, since, **wanted):
+        return [request for request in self.read_on(since)[0] if request.matches(**wanted)]
 
     def writes(self, since, **wanted):
-        """The managers' writes, without Events, dry runs and the election's."""
-        return [
-            request
-            for request in self.requests(since, **wanted)
-            if request.verb not in _READS
-            and request.user not in ("admin", "simulated-nodes")
-            and request.resource not in ("events", "leases", "clusterkopfpeerings")
-            and request.resource != "serviceaccounts/token"
-            and not request.resource.endswith("reviews")
-            and "dryRun=" not in request.uri
-        ]
+        return [request for request in self.requests(since, **wanted) if request.is_work]
 
 
 def _request(entry):
@@ -74,4 +88,5 @@ def _request(entry):
         code=entry.get("responseStatus", {}).get("code", 0),
         uri=entry["requestURI"],
         received=datetime.fromisoformat(entry["requestReceivedTimestamp"]),
+        completed=datetime.fromisoformat(entry["stageTimestamp"]),
     )

@@ -1,0 +1,51 @@
+"""A cascade, and the deletion of namespaces."""
+
+from tests.bench import settled
+from tests.bench.figures import Figure, Target, Work
+from tests.bench.trial import seconds_between, span
+from tests.support.networking import service
+from tests.support.objects import SECRET, ask_for, config_map, named
+from tests.support.waiting import becomes
+from trimtab.model.kinds import NAMESPACE, POD, REPLICA_SET, SERVICE
+
+PODS, NAMESPACES = 2000, 50
+_BOTH_WAIT = 5
+
+CASCADE = Figure("Cascade of 2,000 pods, s", Target(at_most=1.25))
+CLEANUP = Figure("Deleting 50 small namespaces, after the 5 s wait, s", Target(at_most=0.5))
+
+
+def cascade(trial):
+    settled.add_pods(trial, PODS)
+    trial.start()
+    log = trial.log()
+    trial.api.request("DELETE", REPLICA_SET.path(trial.api.namespace))
+    deleted = log.wait_for(PODS, resource="pods", verb="delete")
+    yield CASCADE, span(log.wait_for(verb="deletecollection"), deleted)
+    assert not trial.api.list(POD)
+
+
+def namespaces(trial):
+    names = [f"small-{number}" for number in range(NAMESPACES)]
+
+    def fill(api, name):
+        api.create(NAMESPACE, named(name, labels={"size": "small"}))
+        api = api.within(name)
+        config_map(api, "settings")
+        api.create(SECRET, named("login"))
+        api.create(SERVICE, service())
+        ask_for(api, 2)
+
+    trial.start()
+    trial.in_parallel(fill, names)
+    becomes(lambda: len(trial.cluster.api.list(POD)), 2 * NAMESPACES)
+    trial.wait_until_idle()
+    log = trial.log()
+    trial.in_parallel(lambda api, name: api.delete(NAMESPACE, name), names)
+    finalized = log.wait_for(NAMESPACES, resource="namespaces/finalize")
+    first = min(r.received for r in log.writes(resource="namespaces", verb="delete"))
+    yield CLEANUP, seconds_between(first, max(r.completed for r in finalized)) - _BOTH_WAIT
+    assert not trial.api.list(NAMESPACE, "size=small") and not trial.cluster.api.list(POD)
+
+
+WORKS = [Work("cascade", cascade), Work("namespaces", namespaces)]

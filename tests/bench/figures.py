@@ -1,0 +1,96 @@
+"""What is measured, its targets, and the results as a table and as JSON."""
+
+import os
+import platform
+import statistics
+from collections.abc import Callable
+from dataclasses import dataclass
+
+TRIMTAB = "trimtab"
+STOCK = "stock"
+"""With its rate limit lifted."""
+THROTTLED = "stock on its defaults"
+BARE = "bare client"
+
+
+@dataclass(frozen=True)
+class Target:
+    """A bound on Trimtab's median: as a ratio to another's, or with `of=None` by itself."""
+
+    at_most: float | None = None
+    at_least: float | None = None
+    of: str | None = STOCK
+
+    def verdict(self, medians):
+        if self.of is not None and self.of not in medians:
+            return None
+        value = medians[TRIMTAB] / medians[self.of] if self.of else medians[TRIMTAB]
+        met = value >= self.at_least if self.at_most is None else value <= self.at_most
+        return {"target": str(self), "value": value, "met": met}
+
+    def __str__(self):
+        bound = f"at least {self.at_least}" if self.at_most is None else f"at most {self.at_most}"
+        return {None: bound, STOCK: f"ratio {bound}"}.get(self.of, f"{bound} times {self.of}")
+
+
+class Figure:
+    def __init__(self, name, *targets):
+        self.name = name
+        self.targets = targets
+
+
+@dataclass(frozen=True)
+class Work:
+    name: str
+    run: Callable
+    """Gets a Trial, and yields pairs of a Figure and its value."""
+    contenders: tuple[str, ...] = (STOCK, TRIMTAB)
+    nodes: int = 0
+    """Simulated ones. With none there is no scheduler either."""
+
+
+class Results:
+    def __init__(self):
+        self._values = {}
+
+    def add(self, figure, contender, value):
+        self._values.setdefault(figure, {}).setdefault(contender, []).append(value)
+
+    def document(self):
+        machine = {"cores": os.cpu_count(), "python": platform.python_version()}
+        return {"machine": machine, "figures": list(map(self._summary, self._values))}
+
+    def table(self):
+        rows = [("Figure", "Stock", "Trimtab", "Ratio", "Target"), ("---",) * 5]
+        for figure in self.document()["figures"]:
+            cells = {name: _spread(**each) for name, each in figure["contenders"].items()}
+            ratio = "" if figure["ratio"] is None else f"{figure['ratio']:.2f}"
+            verdicts = "; ".join(
+                f"{each['target']}: {'met' if each['met'] else '**missed**'}"
+                for each in figure["targets"]
+            )
+            rows.append((figure["name"], cells.get(STOCK, ""), cells[TRIMTAB], ratio, verdicts))
+            ours = figure["contenders"][TRIMTAB]["median"]
+            for other in (THROTTLED, BARE):
+                if theirs := figure["contenders"].get(other):
+                    ratio = f"{ours / theirs['median']:.2f}"
+                    rows.append((f"... {other}", cells[other], "", ratio, ""))
+        return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+    def _summary(self, figure):
+        values = self._values[figure]
+        medians = {name: statistics.median(each) for name, each in values.items()}
+        return {
+            "name": figure.name,
+            "contenders": {
+                name: {"median": medians[name], "rounds": values[name]} for name in values
+            },
+            "ratio": medians[TRIMTAB] / medians[STOCK] if medians.get(STOCK) else None,
+            "targets": list(filter(None, (target.verdict(medians) for target in figure.targets))),
+        }
+
+
+def _spread(median, rounds):
+    digits = 0 if median >= 100 or all(isinstance(v, int) for v in rounds) else 1 + (median < 10)
+    middle, low, high = (f"{value:,.{digits}f}" for value in (median, min(rounds), max(rounds)))
+    return middle if low == high else f"{middle} ({low} to {high})"

@@ -1,0 +1,129 @@
+"""Creating pods in bulk, and answering single changes."""
+
+import asyncio
+import ssl
+
+import aiohttp
+
+from tests.bench import probes, settled
+from tests.bench.figures import BARE, STOCK, THROTTLED, TRIMTAB, Figure, Target, Work
+from tests.bench.trial import median_and_p99, span
+from tests.support.networking import SERVICE_NAME, service
+from tests.support.objects import ask_for, reference, replicas
+from tests.support.waiting import becomes
+from trimtab.model.kinds import ENDPOINT_SLICE, POD, REPLICA_SET, SERVICE
+
+SETS, PODS = 20, 2000
+_SAMPLES = 200
+_BARE_AT_ONCE = 32
+
+RATE = Figure(
+    "2,000 pods from 20 ReplicaSets, pods/s",
+    Target(at_least=0.8),
+    Target(at_least=8, of=THROTTLED),
+)
+CPU = Figure("CPU per pod created, ms", Target(at_most=2))
+BURST = Figure("A one-pod workload's pod during a 5,000-pod burst, s", Target(at_most=1, of=None))
+REPLACED, ENDPOINT = (
+    [Figure(f"{what}, {which}, ms", Target(at_most=1.5)) for which in ("median", "p99")]
+    for what in ("Pod deleted to replacement created", "Pod Ready to endpoint written")
+)
+LARGE_DELAY = Figure(
+    "One pod change under a Service of 5,000 pods, among 1,000, ms", Target(at_most=2)
+)
+LARGE_WRITES = Figure("... slices written for it", Target(at_most=1, of=None))
+
+
+def create_sets(trial, pods):
+    return [
+        trial.api.create(REPLICA_SET, replicas(REPLICA_SET, f"set-{number}", pods // SETS))
+        for number in range(SETS)
+    ]
+
+
+def create(trial):
+    log = trial.log()
+    if trial.contender == BARE:
+        asyncio.run(_create_pods(trial, create_sets(trial, PODS)))
+    else:
+        trial.start()
+        before = trial.cpu_seconds()
+        create_sets(trial, PODS)
+    created = log.wait_for(PODS, resource="pods", verb="create")
+    yield RATE, PODS / span(log.writes(resource="replicasets", verb="create"), created)
+    if trial.contender in (STOCK, TRIMTAB):
+        trial.wait_until_idle()
+        yield CPU, 1000 * (trial.cpu_seconds() - before) / PODS
+    assert len(trial.api.list(POD)) == PODS
+
+
+async def _create_pods(trial, owners):
+    plane = trial.cluster.plane
+    tls = ssl.create_default_context(cafile=plane.authority.files.certificate)
+    login = plane.authority.issue("bare-client", "system:masters")
+    tls.load_cert_chain(login.certificate, login.key)
+    url = plane.url + POD.path(trial.api.namespace)
+    waiting = iter(owners * (PODS // SETS))
+
+    async def send(session):
+        for owner in waiting:
+            template = owner["spec"]["template"]
+            metadata = template["metadata"] | {
+                "generateName": owner["metadata"]["name"] + "-",
+                "ownerReferences": [reference(owner, controller=True, blockOwnerDeletion=True)],
+            }
+            async with session.post(url, json=template | {"metadata": metadata}, ssl=tls) as answer:
+                assert answer.status == 201, await answer.text()
+                await answer.read()
+
+    async with aiohttp.ClientSession() as session:
+        await asyncio.gather(*(send(session) for _ in range(_BARE_AT_ONCE)))
+
+
+def burst(trial):
+    trial.start()
+    log = trial.log()
+    create_sets(trial, 5000)
+    log.wait_for(500, resource="pods", verb="create")
+    late = trial.cluster.api.within("default")
+    ask_for(late, 1)
+    created = log.wait_for(resource="pods", verb="create", namespace="default")
+    yield BURST, span(log.writes(resource="replicasets", verb="create", name="web"), created)
+    assert len(late.list(POD)) == 1
+
+
+def latency(trial):
+    settled.add_pods(trial, PODS)
+    trial.api.create(SERVICE, service(selector={"app": settled.set_name(0)}))
+    trial.start()
+    names = [settled.pod_name(number % settled.PODS_PER_SET) for number in range(_SAMPLES // 2)]
+    yield from zip(ENDPOINT, median_and_p99(probes.endpoint_delays(trial, names)[0]), strict=True)
+    names = [settled.pod_name(number) for number in range(PODS - 1, 10, -9)][:_SAMPLES]
+    yield from zip(REPLACED, median_and_p99(probes.replacement_delays(trial, names)), strict=True)
+    assert len(trial.api.list(POD)) == PODS
+
+
+def large_service(trial):
+    settled.add_pods(trial, 10_000)
+
+    def add_service(api, number):
+        selector = {"app": settled.set_name(500 + number // 2)} if number else {"half": "half-0"}
+        api.create(SERVICE, service(f"service-{number}", selector=selector))
+
+    trial.in_parallel(add_service, range(1000))
+    trial.start()
+    becomes(lambda: len(trial.api.list(ENDPOINT_SLICE)), 999 + 50)
+    names = map(settled.pod_name, range(0, 5000, 250))
+    delays, most = probes.endpoint_delays(trial, names, rest=0.4)
+    yield LARGE_DELAY, median_and_p99(delays)[0]
+    yield LARGE_WRITES, most
+    slices = trial.api.list(ENDPOINT_SLICE, f"{SERVICE_NAME}=service-0")
+    assert sum(e["conditions"]["ready"] for each in slices for e in each["endpoints"]) == 5000
+
+
+WORKS = [
+    Work("create", create, (STOCK, TRIMTAB, THROTTLED, BARE)),
+    Work("burst", burst),
+    Work("latency", latency),
+    Work("large-service", large_service),
+]

@@ -1,0 +1,165 @@
+"""Large settled clusters, in seconds.
+
+One object of each kind is made through the API. Its stored bytes are then copied within etcd, with
+other names, UIDs and addresses of the same length.
+"""
+
+import base64
+import ssl
+import uuid
+from http.client import HTTPSConnection
+from json import dumps, loads
+
+from tests.support.objects import SECRET, named, pod_template, reference, replicas
+from tests.support.waiting import eventually
+from trimtab.model.kinds import NODE, POD, REPLICA_SET
+
+NODES = 9
+PODS_PER_SET = 10
+# etcd's limits on one transaction.
+_MOST_PUTS, _MOST_BYTES = 128, 1_000_000
+_SINCE = "2025-01-01T00:00:00Z"
+
+
+def set_name(number):
+    return f"set-{number:05}"
+
+
+def pod_name(number):
+    return f"{set_name(number // PODS_PER_SET)}-p{number % PODS_PER_SET}"
+
+
+def readiness(ready):
+    """A patch on a pod's status."""
+    types = ("PodScheduled", "Initialized", "ContainersReady", "Ready")
+    conditions = [{"type": each, "status": "True", "lastTransitionTime": _SINCE} for each in types]
+    conditions[-1]["status"] = str(ready)
+    return {"status": {"conditions": conditions}}
+
+
+def _address(number):
+    return f"10.{128 + number // 10_000}.{100 + number // 100 % 100}.{100 + number % 100}"
+
+
+def _node(number):
+    return f"node-{number % NODES + 1}"
+
+
+class Etcd:
+    def __init__(self, plane, api):
+        self._api = api
+        tls = ssl.create_default_context(cafile=plane.etcd_authority.files.certificate)
+        login = plane.etcd_authority.issue("bench")
+        tls.load_cert_chain(login.certificate, login.key)
+        self._connection = HTTPSConnection("127.0.0.1", plane.etcd_port, context=tls)
+
+    def stored(self, kind, name):
+        [pair] = self._call("range", {"key": self._key(kind, name)})["kvs"]
+        return base64.b64decode(pair["value"])
+
+    def put(self, kind, objects):
+        """Takes pairs of a name and the bytes to store."""
+        puts, size = [], 0
+        for name, data in objects:
+            if len(puts) == _MOST_PUTS or size + len(data) > _MOST_BYTES:
+                self._call("txn", {"success": puts})
+                puts, size = [], 0
+            value = base64.b64encode(data).decode()
+            puts.append({"request_put": {"key": self._key(kind, name), "value": value}})
+            size += len(data)
+        self._call("txn", {"success": puts})
+
+    def _key(self, kind, name):
+        key = f"/registry/{kind.plural}/{self._api.namespace}/{name}"
+        return base64.b64encode(key.encode()).decode()
+
+    def _call(self, method, body):
+        self._connection.request("POST", f"/v3/kv/{method}", dumps(body))
+        response = self._connection.getresponse()
+        answer = response.read()
+        assert response.status == 200, answer
+        return loads(answer)
+
+
+def _copy(data, substitutions):
+    for old, new in substitutions.items():
+        assert len(old) == len(new) and old.encode() in data, old
+        data = data.replace(old.encode(), new.encode())
+    return data
+
+
+def _await_watch_cache(api, kind, name):
+    path = kind.path(api.namespace)
+    query = {"resourceVersion": "0", "fieldSelector": f"metadata.name={name}"}
+    eventually(lambda: api.request("GET", path, **query)["items"], 300)
+
+
+def add_nodes(api):
+    for number in range(NODES):
+        zone = {"topology.kubernetes.io/zone": f"zone-{number % 3}"}
+        ready = {"type": "Ready", "status": "True", "lastHeartbeatTime": _SINCE}
+        api.create(NODE, named(_node(number), labels=zone) | {"status": {"conditions": [ready]}})
+        api.patch(NODE, _node(number), {"spec": {"taints": None}})
+
+
+def _originals(api):
+    name = set_name(0)
+    spec = {"nodeName": _node(0), "terminationGracePeriodSeconds": 0}
+    template = pod_template({"app": name, "half": "half-0"}, spec=spec)
+    owner = api.create(REPLICA_SET, replicas(REPLICA_SET, name, PODS_PER_SET, template))
+    counted = ("replicas", "fullyLabeledReplicas", "readyReplicas", "availableReplicas")
+    status = dict.fromkeys(counted, PODS_PER_SET) | {"observedGeneration": 1}
+    api.patch(REPLICA_SET, name, {"status": status}, "status")
+    owners = [reference(owner, controller=True, blockOwnerDeletion=True)]
+    template["metadata"] |= {"name": pod_name(0), "ownerReferences": owners}
+    pod = api.create(POD, template)
+    container = {"name": "main", "image": "app", "imageID": "app@sha256:" + 64 * "0"}
+    container |= {"ready": True, "started": True, "state": {"running": {"startedAt": _SINCE}}}
+    status = readiness(True)["status"] | {
+        "phase": "Running",
+        "startTime": _SINCE,
+        "podIP": _address(0),
+        "podIPs": [{"ip": _address(0)}],
+        "containerStatuses": [container],
+    }
+    api.patch(POD, pod, {"status": status}, "status")
+    return owner["metadata"]["uid"], pod["metadata"]["uid"]
+
+
+def add_pods(trial, count):
+    """Ready pods in ReplicaSets of ten. Those of the earlier half have the label half=half-0."""
+    api, etcd = trial.api, Etcd(trial.cluster.plane, trial.api)
+    add_nodes(api)
+    set_uid, pod_uid = _originals(api)
+    sets = count // PODS_PER_SET
+    of_set = [
+        {
+            set_name(0): set_name(number),
+            set_uid: str(uuid.uuid4()),
+            _node(0): _node(number),
+            "half-0": f"half-{2 * number // sets}",
+        }
+        for number in range(sets)
+    ]
+    stored_set, stored_pod = etcd.stored(REPLICA_SET, set_name(0)), etcd.stored(POD, pod_name(0))
+    etcd.put(REPLICA_SET, ((set_name(n), _copy(stored_set, of_set[n])) for n in range(sets)))
+
+    def pod(number):
+        own = {f"{set_name(0)}-p0": f"{set_name(0)}-p{number % PODS_PER_SET}"}
+        own |= {pod_uid: str(uuid.uuid4()), _address(0): _address(number)}
+        return pod_name(number), _copy(stored_pod, own | of_set[number // PODS_PER_SET])
+
+    etcd.put(POD, map(pod, range(count)))
+    _await_watch_cache(api, POD, pod_name(count - 1))
+    _await_watch_cache(api, REPLICA_SET, set_name(sets - 1))
+
+
+def add_secrets(trial, count, size):
+    api, etcd = trial.api, Etcd(trial.cluster.plane, trial.api)
+    names = [f"secret-{number:05}" for number in range(count)]
+    uid = api.create(SECRET, named(names[0]) | {"stringData": {"data": size * "x"}})["metadata"][
+        "uid"
+    ]
+    stored = etcd.stored(SECRET, names[0])
+    etcd.put(SECRET, ((n, _copy(stored, {names[0]: n, uid: str(uuid.uuid4())})) for n in names))
+    _await_watch_cache(api, SECRET, names[-1])

@@ -1,0 +1,54 @@
+"""Whether memory stays level under lasting change."""
+
+from tests.bench import probes, settled
+from tests.bench.figures import TRIMTAB, Figure, Target, Work
+from tests.support.networking import service
+from tests.support.objects import ask_for
+from trimtab.model.kinds import POD, REPLICA_SET, SERVICE
+
+PODS, UPDATES, WARM_UP = 2000, 100_000, 10_000
+CYCLES, SETS_PER_CYCLE, PODS_EACH = 12, 100, 5
+LEVEL = Target(at_most=1.05, of=None)
+
+UPDATED = Figure("Memory after 100,000 more pod updates, over that before", LEVEL)
+CHURNED = Figure("Memory after 5,000 more pods have come and gone, over that before", LEVEL)
+
+
+def updates(trial):
+    settled.add_pods(trial, PODS)
+    trial.api.create(SERVICE, service(selector={"half": "half-0"}))
+    trial.start()
+    etcd = settled.Etcd(trial.cluster.plane, trial.api)
+    stored = {name: etcd.stored(POD, name) for name in map(settled.pod_name, range(PODS))}
+
+    def memory_after(count):
+        for number in range(count // PODS):
+            image = f"{number:064}".encode()
+            etcd.put(POD, ((name, data.replace(64 * b"0", image)) for name, data in stored.items()))
+        # Its answer shows that it has been through all of them.
+        probes.replacement_delays(trial, [stored.popitem()[0]])
+        trial.wait_until_idle()
+        return trial.megabytes("VmRSS")
+
+    before, lists = memory_after(WARM_UP), trial.cluster.audit.mark()
+    yield UPDATED, memory_after(UPDATES) / before
+    relisted = trial.cluster.audit.requests(lists, user=TRIMTAB, verb="list", resource="pods")
+    assert not relisted, "the watch fell behind, so it did not carry every update"
+
+
+def churn(trial):
+    trial.start()
+    memory = []
+    for cycle in range(CYCLES):
+        log, pods = trial.log(), SETS_PER_CYCLE * PODS_EACH
+        names = [f"set-{cycle}-{number}" for number in range(SETS_PER_CYCLE)]
+        trial.in_parallel(lambda api, name: ask_for(api, PODS_EACH, name), names)
+        log.wait_for(pods, resource="pods", verb="create")
+        trial.api.request("DELETE", REPLICA_SET.path(trial.api.namespace))
+        log.wait_for(pods, resource="pods", verb="delete")
+        memory.append(trial.megabytes("VmRSS"))
+    yield CHURNED, memory[-1] / memory[1]
+    assert not trial.api.list(POD)
+
+
+WORKS = [Work("updates", updates, (TRIMTAB,)), Work("churn", churn, (TRIMTAB,))]
