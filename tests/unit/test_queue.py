@@ -74,3 +74,16 @@ async def test_back_off_doubles_per_key_up_to_a_limit_until_a_success(timers):
     assert fail("b") == 0.005
     queue.succeeded("a")
     assert fail("a") == 0.005
+
+
+async def test_a_key_with_bulk_work_lets_three_others_pass():
+    queue = Queue()
+    queue.add("bulk")
+    await queue.get()
+    queue.add("bulk")
+    queue.done("bulk", bulk=True)
+    assert len(queue) == 1 and not queue.has_urgent_keys()
+    for key in range(5):
+        queue.add(key)
+    assert queue.has_urgent_keys()
+    assert [await queue.get() for _ in range(6)] == [0, 1, 2, "bulk", 3, 4]

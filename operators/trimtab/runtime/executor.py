@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import math
 import random
 import time
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -35,6 +36,8 @@ from trimtab.runtime.requests import VERBS, dry_run_of, request_for
 from trimtab.runtime.tasks import for_each
 
 _AT_ONCE = 16
+# A batch that is larger than this, and has taken longer than that, gives way to waiting keys.
+_BULK_WRITES, _BULK_SECONDS = 32, 0.2
 # Without vowels and look-alikes, as in the names that the server generates.
 _SUFFIX_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
 _SUFFIX_LENGTH = 5
@@ -47,6 +50,10 @@ class Outdated(Exception):
 
 class Unfinished(Exception):
     """Raised by a shell whose work has partly failed, to be retried with back-off."""
+
+
+class GaveWay(Exception):
+    """A large batch was cut short, to free its worker. The next plan has the rest."""
 
 
 class WriteFailed(Exception):
@@ -80,7 +87,9 @@ class Executor:
         client: Client,
         recorder: Recorder,
         feeds_of: Callable[[Kind], Iterable[Feed[Object]]],
+        others_wait: Callable[[], bool],
     ) -> None:
+        self.others_wait = others_wait
         self.controller = controller
         self.client = client
         self.recorder = recorder
@@ -99,6 +108,7 @@ class Turn:
         self._key = key
         self._names_to_reuse: list[_Unconfirmed] = []
         self.has_status = False
+        self.is_bulk = False
         self._failure: Failure | None = None
         self.receipts: list[Receipt] = []
 
@@ -175,9 +185,11 @@ class Turn:
             await self._confirm_valid(action.create)
         elif isinstance(action, Batch):
             size = 1 if action.slow_start else len(action.writes)
-            remaining = action.writes
+            remaining, large = action.writes, len(action.writes) > _BULK_WRITES
+            self.is_bulk |= large
+            gives_way_at = time.monotonic() + _BULK_SECONDS if large else math.inf
             while remaining:
-                await self._write_together(remaining[:size])
+                await self._write_together(remaining[:size], gives_way_at)
                 remaining, size = remaining[size:], 2 * size
         else:
             await self.write(action)
@@ -192,18 +204,24 @@ class Turn:
             if error.code not in (403, 404, 409):
                 raise
 
-    async def _write_together(self, writes: Sequence[Write]) -> None:
+    async def _write_together(self, writes: Sequence[Write], gives_way_at: float) -> None:
         errors: list[Exception] = []
+        giving_way = False
 
         async def attempt(write: Write) -> None:
+            nonlocal giving_way
+            giving_way |= time.monotonic() > gives_way_at and self._executor.others_wait()
             try:
-                await self.write(write)
+                if not giving_way:
+                    await self.write(write)
             except (WriteFailed, Outdated, _NamespaceTerminating) as error:
                 errors.append(error)
 
         await for_each(writes, attempt, _AT_ONCE)
         if errors:
             raise next((error for error in errors if isinstance(error, WriteFailed)), errors[0])
+        if giving_way:
+            raise GaveWay
 
     async def _create(self, create: Create) -> bytes:
         metadata = create.body["metadata"]

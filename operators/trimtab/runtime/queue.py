@@ -11,6 +11,7 @@ from trimtab.runtime import metrics
 K = TypeVar("K", bound=Hashable)
 
 _FIRST_DELAY = 0.005
+_BULK_GOES_ONE_IN = 4
 
 
 class Queue(Generic[K]):
@@ -19,6 +20,8 @@ class Queue(Generic[K]):
     def __init__(self, name: str = "", controller: str = "", longest_delay: float = 60.0) -> None:
         self._longest_delay = longest_delay
         self._line: deque[K] = deque()
+        self._bulk_line: deque[K] = deque()
+        self._overtaken = 0
         self._wanted: dict[K, float] = {}
         self._out: dict[K, float] = {}
         self._timers: dict[K, tuple[float, asyncio.Handle]] = {}
@@ -68,28 +71,37 @@ class Queue(Generic[K]):
         self._failures.pop(key, None)
 
     async def get(self) -> K:
-        while not self._line:
+        while not len(self):
             self._not_empty.clear()
             await self._not_empty.wait()
-        key = self._line.popleft()
+        if self._line and (not self._bulk_line or self._overtaken < _BULK_GOES_ONE_IN - 1):
+            key = self._line.popleft()
+            self._overtaken = self._overtaken + 1 if self._bulk_line else 0
+        else:
+            key, self._overtaken = self._bulk_line.popleft(), 0
         now = self._out[key] = time.monotonic()
         self._wait_time.observe(now - self._wanted.pop(key))
         return key
 
-    def done(self, key: K) -> None:
+    def done(self, key: K, bulk: bool = False) -> None:
+        """A key in the middle of `bulk` work lets others pass, but never for ever."""
         self._work_time.observe(time.monotonic() - self._out.pop(key))
         if key in self._wanted:
-            self._line_up(key)
+            self._line_up(key, bulk)
+
+    def has_urgent_keys(self) -> bool:
+        return bool(self._line)
 
     def __len__(self) -> int:
-        return len(self._line)
+        return len(self._line) + len(self._bulk_line)
 
     def contents(self) -> dict[str, dict[K, str]]:
         """For a person to read: the keys in each state, with a note on each."""
         now, loop_time = time.monotonic(), asyncio.get_running_loop().time()
+        waiting = [*self._line, *self._bulk_line]
         return {
             "out": {key: f"for {now - since:.1f} s" for key, since in self._out.items()},
-            "waiting": {key: f"for {now - self._wanted[key]:.1f} s" for key in self._line},
+            "waiting": {key: f"for {now - self._wanted[key]:.1f} s" for key in waiting},
             "failing": {key: f"{count} times" for key, count in self._failures.items()},
             "timers": {
                 key: f"in {due - loop_time:.1f} s" for key, (due, _) in self._timers.items()
@@ -99,8 +111,8 @@ class Queue(Generic[K]):
     def _times_out(self) -> list[float]:
         return [time.monotonic() - since for since in self._out.values()]
 
-    def _line_up(self, key: K) -> None:
-        self._line.append(key)
+    def _line_up(self, key: K, bulk: bool = False) -> None:
+        (self._bulk_line if bulk else self._line).append(key)
         self._not_empty.set()
 
     def _ring(self, key: K) -> None:

@@ -14,7 +14,7 @@ from trimtab.runtime import catalog, metrics
 from trimtab.runtime.client import ApiError, Fence, RateLimit
 from trimtab.runtime.controller import Controller, Services, Shell, Wiring
 from trimtab.runtime.events import Recorder
-from trimtab.runtime.executor import Executor, Outdated, Turn, Unfinished, WriteFailed
+from trimtab.runtime.executor import Executor, GaveWay, Outdated, Turn, Unfinished, WriteFailed
 from trimtab.runtime.gate import GateClosed
 from trimtab.runtime.live import LiveReader
 from trimtab.runtime.logs import log_about
@@ -42,7 +42,9 @@ class Runner(Generic[K]):
             replace(client, limit=limit, fence=Fence(services.gate, services.gate.check)),
             catalog.stock_names(self.name).event_source,
         )
-        self._executor = Executor(self.name, client, self._recorder, self.wiring.feeds_of)
+        self._executor = Executor(
+            self.name, client, self._recorder, self.wiring.feeds_of, self._queue.has_urgent_keys
+        )
         self._active: set[Turn] = set()
         self._results = {
             result: metrics.RECONCILES.labels(self.name, result)
@@ -95,7 +97,7 @@ class Runner(Generic[K]):
         self._workers.release()
         # The key stays out of the queue, without taking up a worker.
         await self._hold(key, turn)
-        self._queue.done(key)
+        self._queue.done(key, turn.is_bulk)
 
     def _check(self, term: int) -> None:
         if not self._may_plan or self._services.gate.term != term:
@@ -110,7 +112,7 @@ class Runner(Generic[K]):
             if plan.wake_after is not None:
                 self._queue.add_after(key, plan.wake_after)
             await turn.carry_out(plan)
-        except GateClosed:
+        except (GateClosed, GaveWay):
             self._queue.add(key)
             return "interrupted"
         except Outdated as error:
