@@ -18,6 +18,7 @@ def first_action(trial):
     probe = trial.cluster.api.within("default")
     probe.create(SERVICE_ACCOUNT, named("default"))
     ask_for(probe, 1)
+    trial.wait_until_idle()
     log = trial.log()
     trial.launch()
     [first] = log.wait_for(resource="pods", verb="create", namespace="default")

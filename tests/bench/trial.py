@@ -27,6 +27,7 @@ class Trial:
         self.contender = contender
         self.cluster = cluster
         self._profile = profile
+        self.manager = None
         cluster.api.create(NAMESPACE, named("bench"))
         self.api = cluster.api.within("bench")
         self.api.create(SERVICE_ACCOUNT, named("default"))
@@ -58,10 +59,13 @@ class Trial:
         self.wait_until_idle()
 
     def wait_until_idle(self):
-        processes = [self.process, psutil.Process(self.cluster.plane.apiserver.process.pid)]
+        """For a second, neither the manager nor the control plane has had work to speak of."""
+        children = [self.cluster.plane.etcd, self.cluster.plane.apiserver, self.manager]
+        processes = [psutil.Process(child.process.pid) for child in children if child]
 
         def idle():
-            self.manager.check()
+            for child in filter(None, children):
+                child.check()
             before = sum(map(_cpu_seconds, processes))
             time.sleep(1)
             return sum(map(_cpu_seconds, processes)) - before < 0.1

@@ -1,6 +1,7 @@
 """Real stores for the endpoint plans, and a way to apply a plan's writes to them."""
 
 import itertools
+from datetime import datetime, timedelta
 
 from tests.support.networking import WEB, ZONE
 from trimtab.controllers.endpoints.plan import View as EndpointsView
@@ -85,9 +86,13 @@ class World:
         stores = (self.services, self.pods, self.nodes, self.slices)
         return SliceView(*stores, self.capacity.millicores, self.limit)
 
-    def sync_slices(self):
+    def sync_slices(self, *changed_pods, seconds=0):
         """Each `sync_` method plans once, applies the writes and returns them."""
-        plan, self._slice_memory = plan_slices(self.slice_view, KEY, self._slice_memory)
+        for name in changed_pods:
+            self._slice_memory.note_change(name)
+        now = datetime.fromisoformat(CREATED) + timedelta(seconds=seconds)
+        plan, self._slice_memory = plan_slices(self.slice_view, KEY, self._slice_memory, now)
+        self.wake_after = plan.wake_after
         return self._apply(plan, self.slices)
 
     def sync_endpoints(self):

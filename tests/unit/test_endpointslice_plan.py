@@ -227,3 +227,49 @@ def test_every_spelling_of_an_address_is_read(address):
     padded = ".".join(part.zfill(3) for part in str(plain).split("."))
     for text in (str(address), plain.exploded.upper(), padded):
         assert parse_ip(text) == (f"IPv{plain.version}", str(plain))
+
+
+@given(
+    st.integers(1, 4),
+    st.sampled_from(["", "PreferClose"]),
+    st.lists(
+        st.dictionaries(
+            numbers, st.none() | st.tuples(st.booleans(), st.integers(1, 2)), max_size=4
+        )
+    ),
+)
+def test_the_short_cut_leaves_the_full_plan_nothing_to_do(limit, distribution, history):
+    spec = {"ports": named_ports("http"), "ipFamilies": ["IPv4", "IPv6"]}
+    world = new_world(limit, trafficDistribution=distribution, **spec)
+    for number in range(1, 13):
+        world.pod(number, spec=listening(http=1))
+    world.sync_slices()
+    for changes in history:
+        for number, state in changes.items():
+            world.remove_pod(number)
+            if state:
+                world.pod(number, state[0], spec=listening(http=state[1]))
+        world.sync_slices(*(f"p{number}" for number in changes))
+        assert world.sync_slices() == []
+
+
+def test_a_change_that_the_short_cut_misses_is_made_up_for():
+    world = new_world(limit=2)
+    for number in range(1, 9):
+        world.pod(number)
+    world.sync_slices()
+
+    def unready():
+        return sorted(e.target_ref.name for e in world.listed() if not e.conditions.ready)
+
+    world.pod(1, ready=False)
+    world.pod(8, ready=False)
+    assert len(world.sync_slices("p1", seconds=1000)) == 1
+    assert (unready(), world.wake_after) == (["p1"], 1)
+    # Even if pods change all the time.
+    world.sync_slices("p1", seconds=1009)
+    assert unready() == ["p1"]
+    world.sync_slices("p1", seconds=1010)
+    assert (unready(), world.wake_after) == (["p1", "p8"], None)
+    world.service(metadata={"labels": {"new": "label"}})
+    assert len(world.sync_slices("p1", seconds=1011)) == 4

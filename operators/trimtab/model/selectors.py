@@ -36,8 +36,8 @@ class Selector(Record, frozen=True):
     match_expressions: tuple[Requirement, ...] = ()
 
     def matches(self, labels: Mapping[str, str]) -> bool:
-        return self.match_labels.items() <= labels.items() and all(
-            requirement.matches(labels) for requirement in self.match_expressions
+        return self.match_labels.items() <= labels.items() and (
+            not self.match_expressions or all(r.matches(labels) for r in self.match_expressions)
         )
 
     def __str__(self) -> str:

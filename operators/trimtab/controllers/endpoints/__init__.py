@@ -4,7 +4,7 @@ from typing import Any
 
 import kopf
 
-from trimtab.controllers.endpoints.plan import View, is_abandoned, leftovers, plan
+from trimtab.controllers.endpoints.plan import View, is_abandoned, is_truncated, leftovers, plan
 from trimtab.model.actions import Delete, Plan
 from trimtab.model.endpoints import ALL_ENDPOINTS, Endpoints
 from trimtab.model.kinds import ENDPOINTS, POD, SERVICE
@@ -19,6 +19,8 @@ from trimtab.shared.endpoints.wiring import forget_with_service, wire_services
 
 # As a key, the search for leftovers waits for full stores and for leadership like any other.
 _START_UP = Key("", "(start-up)")
+# Such a Service's plan is costly, and must not hold up its EndpointSlices, which are complete.
+_LEAST_DELAY_WHEN_TRUNCATED = 1.0
 
 
 @kopf.on.event(**host.subject(SERVICES))
@@ -29,13 +31,19 @@ async def service_needs_endpoints(event: kopf.RawEvent, **_: Any) -> None:
 class _Reconciler:
     def __init__(self, wiring: Wiring[Key]) -> None:
         self._wiring = wiring
-        services, pods = wire_services(wiring, wiring.options.endpoint_updates_batch_period)
+        services, pods = wire_services(wiring, self._pod_changed)
         self._view = View(services, pods, wiring.read(ALL_ENDPOINTS))
         self._transitions: dict[Key, Transitions] = {}
         self._leftover_uids: set[str] = set()
         forget_with_service(wiring, self._transitions)
         wiring.on_change(ALL_ENDPOINTS, self._deleted)
         wiring.queue.add(_START_UP)
+
+    def _pod_changed(self, service: Key, _pod: str) -> None:
+        delay = self._wiring.options.endpoint_updates_batch_period
+        if (existing := self._view.endpoints.get(service)) and is_truncated(existing):
+            delay = max(delay, _LEAST_DELAY_WHEN_TRUNCATED)
+        self._wiring.queue.add_after(service, delay)
 
     def _deleted(self, old: Endpoints | None, new: Endpoints | None) -> list[Key]:
         """As in stock, someone else's edit stays until the Service or a pod changes."""

@@ -73,6 +73,10 @@ def leftovers(view: View) -> list[Endpoints]:
     return [found for found in view.endpoints if view.services.get(found.key) is None]
 
 
+def is_truncated(endpoints: Endpoints) -> bool:
+    return _OVER_CAPACITY in endpoints.metadata.annotations
+
+
 def is_abandoned(endpoints: Endpoints, leftover_uids: Collection[str]) -> bool:
     """For one with no Service. Past start-up, a user's own may be waiting for its Service."""
     if endpoints.is_election_record or endpoints.terminating:

@@ -32,14 +32,20 @@ async def service_needs_slices(event: kopf.RawEvent, **_: Any) -> None:
 
 def wire(wiring: Wiring[Key]) -> Planner[Key]:
     batch_period = wiring.options.endpointslice_updates_batch_period
-    services, pods = wire_services(wiring, batch_period)
+    memories: dict[Key, Memory] = {}
+
+    def pod_changed(service: Key, pod: str) -> None:
+        if memory := memories.get(service):
+            memory.note_change(pod)
+        wiring.queue.add_after(service, batch_period)
+
+    services, pods = wire_services(wiring, pod_changed)
     slices = wire_slices(wiring, MANAGER, max(batch_period, LEAST_REPAIR_DELAY))
     wiring.read(SERVICES, BY_AUTO_MODE)
     wiring.read(PODS, BY_NODE)
     capacity = Capacity()
     limit = wiring.options.max_endpoints_per_slice
     view = View(services, pods, wiring.read(NODES), slices, capacity.millicores, limit)
-    memories: dict[Key, Memory] = {}
     forget_with_service(wiring, memories)
 
     def node_changed(old: Node | None, new: Node | None) -> set[Key]:
@@ -48,8 +54,8 @@ def wire(wiring: Wiring[Key]) -> Planner[Key]:
             touched.update(service.key for service in services.find(BY_AUTO_MODE, True))
         return touched
 
-    def plan_service(key: Key, _now: datetime) -> Plan:
-        planned, memory = plan(view, key, memories.pop(key, None))
+    def plan_service(key: Key, now: datetime) -> Plan:
+        planned, memory = plan(view, key, memories.pop(key, None), now)
         if memory:
             memories[key] = memory
         return planned

@@ -1,8 +1,10 @@
 """Decides what a Service's EndpointSlices hold."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
 
+from trimtab.controllers.endpointslice.repacking import repack
 from trimtab.controllers.endpointslice.topology import NoSafeHints, in_auto_mode, with_auto_hints
 from trimtab.model.actions import Announce, Event, Plan
 from trimtab.model.endpoints import EndpointSlice
@@ -10,6 +12,7 @@ from trimtab.model.kinds import SERVICE
 from trimtab.model.nodes import Node
 from trimtab.model.objects import Key
 from trimtab.model.pods import Pod
+from trimtab.model.selectors import Selector
 from trimtab.model.services import Service
 from trimtab.model.view import Reader, select
 from trimtab.shared.endpoints.hints import with_hints
@@ -20,6 +23,10 @@ from trimtab.shared.endpoints.triggers import Transitions
 
 MANAGER = "endpointslice-controller.k8s.io"
 _FAILED = "FailedToUpdateEndpointSlices"
+_FEW_SLICES = 2
+_FEW_PODS = 100
+_IN_FULL_AFTER = 1.0
+_IN_FULL_AT_LEAST_EVERY = timedelta(seconds=10)
 
 
 @dataclass(frozen=True)
@@ -39,6 +46,14 @@ class Memory:
 
     transitions: Transitions
     auto_hinted: bool
+    service: Service
+    short_cuts_since: datetime | None = None
+    """None after a full plan."""
+    changed_pods: set[str] = field(default_factory=set)
+
+    def note_change(self, pod: str) -> None:
+        if len(self.changed_pods) <= _FEW_PODS:
+            self.changed_pods.add(pod)
 
 
 @dataclass(frozen=True)
@@ -48,22 +63,21 @@ class _Hinted:
     automatically: bool = False
 
 
-def plan(view: View, key: Key, memory: Memory | None) -> tuple[Plan, Memory | None]:
+def plan(view: View, key: Key, memory: Memory | None, now: datetime) -> tuple[Plan, Memory | None]:
     service = view.services.get(key)
     if service is None or (selector := service.selector) is None:
         return Plan(), memory
+    existing = [old for old in slices_of(view.slices, MANAGER, key) if not old.terminating]
+    if (
+        memory
+        and len(existing) > _FEW_SLICES
+        and _only_pods_changed(service, memory, now)
+        and (quick := _plan_changed_pods(view, service, selector, existing, memory, now))
+    ):
+        return quick
     pods = select(view.pods, key.namespace, selector)
     transitions = Transitions.of(service, pods)
-    template = Template(
-        MANAGER,
-        key,
-        SERVICE,
-        service,
-        service.endpoint_labels,
-        trigger_time=transitions.trigger_since(memory.transitions if memory else None),
-        announce=Announce(failure=_warning(service, _FAILED, "Cannot write an EndpointSlice: ")),
-    )
-    existing = [old for old in slices_of(view.slices, MANAGER, key) if not old.terminating]
+    template = _template(service, transitions.trigger_since(memory.transitions if memory else None))
     owned = [old for old in existing if template.owns(old)]
     # While the Service is deleted with the Orphan policy, these are the very slices to spare.
     foreign = [] if service.terminating else [old for old in existing if not template.owns(old)]
@@ -75,7 +89,55 @@ def plan(view: View, key: Key, memory: Memory | None) -> tuple[Plan, Memory | No
 
     events = [*hinted.events, *_report_missing_nodes(service, desired.without_node)]
     writes = write_slices(template, hinted.drafts, owned, foreign)
-    return Plan([*events, *writes]), Memory(transitions, hinted.automatically)
+    return Plan([*events, *writes]), Memory(transitions, hinted.automatically, service)
+
+
+def _only_pods_changed(service: Service, memory: Memory, now: datetime) -> bool:
+    recent = abs(now - (memory.short_cuts_since or now)) < _IN_FULL_AT_LEAST_EVERY
+    few = 0 < len(memory.changed_pods) <= _FEW_PODS
+    # Hints in Auto mode depend on all endpoints together.
+    return few and recent and memory.service is service and not in_auto_mode(service)
+
+
+def _plan_changed_pods(
+    view: View,
+    service: Service,
+    selector: Selector,
+    existing: list[EndpointSlice],
+    memory: Memory,
+    now: datetime,
+) -> tuple[Plan, Memory] | None:
+    """A short cut for a large Service, which leaves all other pods as they are listed. A full plan
+    follows soon, so nothing depends on the short cut's having seen every change.
+    """
+    names, namespace = memory.changed_pods, service.metadata.namespace
+    found = filter(None, (view.pods.get(Key(namespace, name)) for name in names))
+    pods = [pod for pod in found if selector.matches(pod.metadata.labels)]
+    transitions = Transitions.of(service, pods)
+    template = _template(service, transitions.trigger_since(memory.transitions))
+
+    owned = [old for old in existing if template.owns(old)]
+    desired = desired_endpoints(service, pods, view.nodes).endpoints
+    if (drafts := repack(names, desired, owned, view.endpoints_per_slice)) is None:
+        return None
+    drafts = with_hints(drafts, service.spec.traffic_distribution)
+    merged = replace(transitions, by_pod={**memory.transitions.by_pod, **transitions.by_pod})
+    return (
+        Plan(write_slices(template, drafts, ()), wake_after=_IN_FULL_AFTER),
+        Memory(merged, False, service, memory.short_cuts_since or now),
+    )
+
+
+def _template(service: Service, trigger_time: str | None) -> Template:
+    return Template(
+        MANAGER,
+        service.key,
+        SERVICE,
+        service,
+        service.endpoint_labels,
+        trigger_time=trigger_time,
+        announce=Announce(failure=_warning(service, _FAILED, "Cannot write an EndpointSlice: ")),
+    )
 
 
 def services_on_node(view: View, old: Node | None, new: Node | None) -> set[Key]:

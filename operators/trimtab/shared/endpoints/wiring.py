@@ -1,5 +1,6 @@
 """Connects Services, their pods and their slices to a controller's queue."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
@@ -18,10 +19,19 @@ Memory = TypeVar("Memory")
 LEAST_REPAIR_DELAY = 1.0
 
 
-def wire_services(wiring: Wiring[Key], batch_period: float) -> tuple[Reader[Service], Reader[Pod]]:
-    """Services are the keys, and the changes of their pods touch them."""
+def wire_services(
+    wiring: Wiring[Key], pod_changed: Callable[[Key, str], None]
+) -> tuple[Reader[Service], Reader[Pod]]:
+    """Services are the keys. `pod_changed` gets a Service and a pod's name, and must enqueue it."""
     services = wiring.subject(SERVICES, BY_SELECTOR)
-    wiring.on_change(PODS, partial(services_touched, services), batch_period)
+
+    def tell(old: Pod | None, new: Pod | None) -> list[Key]:
+        if pod := new or old:
+            for service in services_touched(services, old, new):
+                pod_changed(service, pod.metadata.name)
+        return []
+
+    wiring.on_change(PODS, tell)
     return services, wiring.read(PODS, BY_LABEL)
 
 
