@@ -170,3 +170,14 @@ def test_what_is_cached_and_what_is_sent_back():
     assert whole.body() == body
     with pytest.raises(AttributeError):
         whole.metadata.name = "b"
+
+
+def test_a_listener_can_pass_over_the_first_list_and_no_other():
+    store, heard = Store(Source(CONFIG_MAP, Object)), []
+    first, second = obj("a"), obj("b")
+    store.listen_after_first_list(lambda old, new: heard.append((old, new)))
+    store.replace([first], 1, 0)
+    store.listen_after_first_list(lambda old, new: heard.append((old, new)))
+    assert heard == []
+    store.replace([second], 2, 0)
+    assert heard == 2 * [(first, None)] + 2 * [(None, second)]

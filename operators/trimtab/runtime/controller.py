@@ -96,17 +96,24 @@ class Wiring(Generic[K]):
         source: Source[T],
         touched: Callable[[T | None, T | None], Iterable[K]],
         delay: float = 0,
+        *,
+        at_start: bool = True,
     ) -> None:
         """Enqueues the keys that `touched` finds from the old and the new object.
 
-        None stands for absent. A namesake arrives as a deletion and then a creation.
+        None stands for absent. A namesake arrives as a deletion and then a creation. Without
+        `at_start`, the first list is passed over: every subject is planned after it anyway.
         """
 
         def enqueue(old: T | None, new: T | None) -> None:
             for key in touched(old, new):
                 self.queue.add_after(key, delay)
 
-        self._require(source).store.listen(enqueue)
+        store = self._require(source).store
+        if at_start:
+            store.listen(enqueue)
+        else:
+            store.listen_after_first_list(enqueue)
 
     def on_resync(self, keys: Callable[[], Iterable[K]]) -> None:
         def enqueue() -> None:

@@ -30,6 +30,7 @@ class Store(Generic[T]):
         self._objects: dict[Key, T] = {}
         self._indexes: dict[Index[T], _Buckets] = {}
         self._listeners: list[Listener[T]] = []
+        self._later_listeners: list[Listener[T]] = []
         self._sync_listeners: list[Callable[[], None]] = []
         self._waiters: dict[Key, set[asyncio.Event]] = {}
         self._complete_up_to = 0
@@ -84,6 +85,9 @@ class Store(Generic[T]):
             self._tell(listener, None, obj)
         return lambda: self._listeners.remove(listener)
 
+    def listen_after_first_list(self, listener: Listener[T]) -> None:
+        (self._later_listeners if self.listed_at < 0 else self._listeners).append(listener)
+
     def after_list(self, listener: Callable[[], None]) -> Callable[[], None]:
         self._sync_listeners.append(listener)
         return lambda: self._sync_listeners.remove(listener)
@@ -108,6 +112,8 @@ class Store(Generic[T]):
         self.synced.set()
         for old, new in applied:
             self._notify(old, new)
+        self._listeners += self._later_listeners
+        self._later_listeners.clear()
         for listener in self._sync_listeners:
             listener()
         self._wake_all()

@@ -46,7 +46,7 @@ def wire(wiring: Wiring[Key]) -> Planner[Key]:
     wiring.on_change(ENDPOINT_GROUPS, touches.by_group)
     wiring.on_change(SERVICES, partial(touches.by_namesake, groups))
     wiring.on_change(ALL_ENDPOINTS, partial(touches.by_namesake, groups))
-    wiring.on_change(PODS, partial(touches.by_pod, groups), batch_period)
+    wiring.on_change(PODS, partial(touches.by_pod, groups), batch_period, at_start=False)
     wiring.on_change(NODES, partial(touches.by_node, groups, view.pods), batch_period)
     wiring.on_change(ENDPOINT_SLICES, touches.by_our_slice, max(batch_period, LEAST_REPAIR_DELAY))
     wiring.on_change(ENDPOINT_SLICES, partial(touches.by_other_slice, groups))

@@ -28,7 +28,7 @@ def wire(wiring: Wiring[Key]) -> Planner[Key]:
     sets = wiring.subject(STATEFUL_SETS, BY_SELECTOR, BY_CLAIM_STEM)
     pods, revisions = wire_dependents(wiring, STATEFUL_SET, sets)
     view = View(STATEFUL_SET, sets, pods, revisions, wiring.read(VOLUME_CLAIMS))
-    wiring.on_change(PODS, partial(_waiting_for_name, view))
+    wiring.on_change(PODS, partial(_waiting_for_name, view), at_start=False)
     wiring.on_change(VOLUME_CLAIMS, partial(_using_claim, view))
     return partial(plan, view)
 

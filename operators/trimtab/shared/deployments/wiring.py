@@ -28,7 +28,7 @@ def wire_deployments(
         wiring.options.accept_altered_templates,
     )
     wiring.on_change(sets, partial(owners_touched, view.kind, view.deployments))
-    wiring.on_change(PODS, partial(_waiting_for, view))
+    wiring.on_change(PODS, partial(_waiting_for, view), at_start=False)
     retry_when_quotas_change(wiring)
     return partial(plan, view)
 

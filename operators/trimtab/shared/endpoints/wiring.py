@@ -31,7 +31,7 @@ def wire_services(
                 pod_changed(service, pod.metadata.name)
         return []
 
-    wiring.on_change(PODS, tell)
+    wiring.on_change(PODS, tell, at_start=False)
     return services, wiring.read(PODS, BY_LABEL)
 
 

@@ -17,7 +17,7 @@ from trimtab.shared.replicas.plan import Owner, View, plan
 def wire_replicas(source: Source[Owner], wiring: Wiring[Key]) -> Planner[Key]:
     owners = wiring.subject(source, BY_OWNER, BY_SELECTOR)
     pods = wiring.read(PODS, BY_OWNER, BY_LABEL)
-    wiring.on_change(PODS, partial(owners_touched, source.kind, owners))
+    wiring.on_change(PODS, partial(owners_touched, source.kind, owners), at_start=False)
     retry_when_quotas_change(wiring)
     options = wiring.options
     nodes = wiring.read(NODES) if options.spread_on_scale_down else None

@@ -18,7 +18,7 @@ def wire_dependents(
     wiring: Wiring[Key], kind: Kind, owners: Reader[Owner]
 ) -> tuple[Reader[Pod], Reader[Revision]]:
     """The owners need BY_SELECTOR."""
-    wiring.on_change(PODS, partial(owners_touched, kind, owners))
+    wiring.on_change(PODS, partial(owners_touched, kind, owners), at_start=False)
     wiring.on_change(REVISIONS, partial(owners_touched, kind, owners))
     retry_when_quotas_change(wiring)
     return wiring.read(PODS, BY_OWNER, BY_LABEL), wiring.read(REVISIONS, BY_OWNER, BY_LABEL)
