@@ -66,6 +66,8 @@ class Release:
         except ApiError as error:
             if recorded:
                 self._fail(resource, f"cannot be listed: {error}")
+            elif error.code != 403:
+                self._say(f"skipped {resource}, which no policy has recorded: {error}")
             return
         if not marked:
             return

@@ -94,6 +94,8 @@ class Watches:
         """The only walk over all objects of a kind, and only when the stance has changed."""
         if stance != memory.stance:
             memory.stance = stance
+            for target in (*memory.errors, *memory.awaited_jobs):
+                self._wiring.queue.add(target)
             for kind in stance.usable:
                 for obj in self.feed(kind).store:
                     if Case(policy, stance, kind, obj).unsettled:
