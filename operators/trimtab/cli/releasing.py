@@ -89,7 +89,7 @@ class Release:
         for conflicts in range(_MOST_CONFLICTS + 1):
             try:
                 if conflicts:
-                    obj = await self._live.get(Source(kind, Object), listed.key)
+                    obj = await self._live.find(Source(kind, Object), listed.key)
                 if obj is None or not (marks := marks_on(obj)):
                     return
                 kept = [name for name in obj.metadata.finalizers if name not in marks]
