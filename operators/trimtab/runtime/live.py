@@ -1,7 +1,8 @@
 """Explicit reads from the server, and the one pager."""
 
 import asyncio
-from collections.abc import AsyncIterator
+import contextlib
+from collections.abc import AsyncGenerator
 from dataclasses import dataclass, field, replace
 from typing import Generic
 
@@ -32,6 +33,8 @@ class Listing(Generic[T]):
     objects: list[T] = field(default_factory=list)
     malformed: list[Key] = field(default_factory=list)
     """Objects that exist but do not fit the projection."""
+    continues: bool = False
+    """It is a page, and not the last."""
 
 
 class LiveReader:
@@ -73,10 +76,16 @@ class LiveReader:
             else:
                 return whole
 
+    async def list_if_few(self, source: Source[T], most: int, timeout: float) -> Listing[T] | None:
+        """With a single request. None if there are more."""
+        async with contextlib.aclosing(self.pages(source, timeout, most)) as pages:
+            first = await anext(pages)
+        return None if first.continues else first
+
     async def pages(
-        self, source: Source[T], page_timeout: float | None = None
-    ) -> AsyncIterator[Listing[T]]:
-        query = {**scope_query(source), "limit": str(PAGE_SIZE)}
+        self, source: Source[T], page_timeout: float | None = None, size: int | None = None
+    ) -> AsyncGenerator[Listing[T], None]:
+        query = {**scope_query(source), "limit": str(size or PAGE_SIZE)}
         path = source.kind.path(source.namespace)
         decode = decoder(source.projection)
         unlimited = replace(self._client, limit=RateLimit())
@@ -90,7 +99,9 @@ class LiveReader:
                 page = msgspec.json.decode(data, type=_Page)
             except (msgspec.DecodeError, RecursionError) as error:
                 raise ApiError(0, f"the answer is not a list: {error}") from None
-            listing = Listing[T](page.metadata.resource_version)
+            listing = Listing[T](
+                page.metadata.resource_version, continues=bool(page.metadata.next_page)
+            )
             for item in page.items or ():
                 try:
                     listing.objects.append(decode(item))

@@ -2,9 +2,11 @@
 
 import time
 from datetime import UTC, datetime
+from functools import partial
 
 from trimtab.controllers.namespace import plan
 from trimtab.controllers.namespace.blockers import Blockers
+from trimtab.controllers.namespace.survey import Survey
 from trimtab.controllers.namespace.sweep import sweep
 from trimtab.model.actions import Plan
 from trimtab.model.namespaces import NAMESPACES, Namespace
@@ -18,6 +20,7 @@ class Cleaner:
         self._wiring = wiring
         self._namespaces = wiring.read(NAMESPACES)
         self._blockers = Blockers(wiring)
+        self._survey = Survey(wiring.live)
         # On our own clock: deletionTimestamp is rounded down, and comes from another machine.
         self._terminating_since: dict[Key, float] = {}
         wiring.on_change(NAMESPACES, self._changed)
@@ -31,11 +34,16 @@ class Cleaner:
         options = self._wiring.options
         settled_at = since + options.namespace_settle
         began_settled = time.monotonic() >= settled_at
-        served = await self._wiring.discovery.refresh()
-        namespace = await self._wiring.live.get(NAMESPACES, key)
-        if namespace is None or namespace.uid != cached.uid:
-            return Plan()
-        found = await sweep(namespace, served, self._wiring.live, turn)
+        # Once it has settled nothing is created in it, so what a list finds absent stays absent.
+        absent_among = partial(
+            self._survey.absent_from, key.name, settled_at if began_settled else since
+        )
+        with self._survey.pass_under_way():
+            served = await self._wiring.discovery.refresh()
+            namespace = await self._wiring.live.get(NAMESPACES, key)
+            if namespace is None or namespace.uid != cached.uid:
+                return Plan()
+            found = await sweep(namespace, served, self._wiring.live, turn, absent_among)
         watchable = served.supporting("list", "watch")
         self._blockers.update(key, (k for k in (*found.remaining, *found.errors) if k in watchable))
         if update := plan.report(namespace, found, datetime.now(UTC)):

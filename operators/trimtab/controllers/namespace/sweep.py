@@ -1,5 +1,7 @@
 """One pass over a namespace: deletes its content, and reads back what is left."""
 
+from collections.abc import Awaitable, Callable
+
 from trimtab.controllers.namespace.plan import Sweep
 from trimtab.model.actions import Delete, DeleteAll
 from trimtab.model.kinds import NAMESPACE, POD, Kind
@@ -17,7 +19,13 @@ _NOT_SUPPORTED = (404, 405)
 _PAGE_TIMEOUT = 10.0
 
 
-async def sweep(namespace: Object, served: Served, live: LiveReader, turn: Turn) -> Sweep:
+async def sweep(
+    namespace: Object,
+    served: Served,
+    live: LiveReader,
+    turn: Turn,
+    absent_among: Callable[[list[Kind]], Awaitable[set[Kind]]],
+) -> Sweep:
     found = Sweep(served.failed, served.malformed)
 
     async def clear(kind: Kind) -> None:
@@ -31,7 +39,9 @@ async def sweep(namespace: Object, served: Served, live: LiveReader, turn: Turn)
     await clear(POD)
     if not found.remaining and not found.errors:
         others = [kind for kind in served.supporting("delete") if kind.namespaced and kind != POD]
-        await for_each(others, clear, _KINDS_AT_ONCE)
+        listable = [kind for kind in others if "list" in served.verbs[kind]]
+        absent = await absent_among(listable)
+        await for_each((kind for kind in others if kind not in absent), clear, _KINDS_AT_ONCE)
     return found
 
 
