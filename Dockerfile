@@ -25,9 +25,11 @@ FROM ${BASE}
 # The official images come without the standard library's bytecode.
 RUN python3 -m compileall -q -j 0 -x '/(site-packages|tests?)/' --invalidation-mode unchecked-hash \
     "$(python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')"
+# Under a kubelet, a user without an entry gets the group 0.
+RUN echo 'trimtab:x:65532:65532::/nonexistent:/usr/sbin/nologin' >>/etc/passwd
 COPY --from=build /opt/trimtab /opt/trimtab
-# Kopf asks for the user's name. Keys pass through temporary files, and /dev/shm is writable
-# under a read-only root.
+# Kopf asks for the user's name, also where the cluster assigns another user. Keys pass through
+# temporary files, and /dev/shm is writable under a read-only root.
 ENV PATH=/opt/trimtab/bin:$PATH USER=trimtab TMPDIR=/dev/shm PYTHONUNBUFFERED=1
 USER 65532:65532
 ENTRYPOINT ["trimtab"]
