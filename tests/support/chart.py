@@ -1,15 +1,21 @@
 """The real Helm, with Trimtab's chart."""
 
+import contextlib
 import json
 import os
 import subprocess
 import tempfile
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import yaml
 
+from tests.support.api import Refused
 from tests.support.commands import ROOT, TRIMTAB
-from tests.support.objects import SIMULATE
+from tests.support.objects import SIMULATE, active_pods, rescript
+from tests.support.waiting import eventually
+from trimtab.model.kinds import JOB, POD
+from trimtab.runtime.logs import ALL_RUNNING
 from trimtab.sandbox.binaries import install
 
 CHART = ROOT / "charts/trimtab"
@@ -67,6 +73,11 @@ def _documents(text):
     return list(filter(None, yaml.load_all(text, yaml.CSafeLoader)))
 
 
+def running(*controllers):
+    """Values that take over these built-in controllers."""
+    return {"controllers": controllers, "stockControllersDisabled": controllers}
+
+
 def of_kind(manifests, kind):
     return [manifest for manifest in manifests if manifest["kind"] == kind]
 
@@ -88,6 +99,40 @@ def container(workload):
 def user_of(workload):
     account = pod_spec(workload)["serviceAccountName"]
     return f"system:serviceaccount:{workload['metadata']['namespace']}:{account}"
+
+
+def start_manager(cluster, deployment, *flags):
+    """One replica of a release, at work."""
+    child = start_container(cluster, deployment, "--secure-port=0", "-v=2", *flags)
+    child.wait_until(lambda: ALL_RUNNING in child.output())
+    return child
+
+
+def with_hook(cluster, helm, action):
+    """Calls `action`, and meanwhile really runs the hook that Helm waits for. Gives its output."""
+    api = cluster.api.within(helm.namespace)
+    earlier = {job["metadata"]["uid"] for job in api.list(JOB)}
+
+    def new_jobs():
+        return [job for job in api.list(JOB) if job["metadata"]["uid"] not in earlier]
+
+    with ThreadPoolExecutor() as pool:
+        outcome = pool.submit(action)
+        eventually(lambda: outcome.done() or new_jobs(), timeout=60)
+        assert not outcome.done(), f"no hook ran: {outcome.exception()}"
+        [job] = new_jobs()
+        labels = f"batch.kubernetes.io/controller-uid={job['metadata']['uid']}"
+        eventually(lambda: api.list(POD, labels))
+        child = start_container(cluster, job)
+        code = child.process.wait(150)
+        while not outcome.done():
+            for found in active_pods(api, labels):
+                with contextlib.suppress(Refused):
+                    rescript(api, found, f"exit={code}")
+            wait([outcome], timeout=0.3)
+    if error := outcome.exception():
+        raise HelmFailed(f"{error}{child.output()}")
+    return child.output()
 
 
 def start_container(cluster, workload, *flags):
