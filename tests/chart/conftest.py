@@ -11,7 +11,8 @@ from tests.support.crds import remove_crds
 @pytest.fixture(scope="session")
 def cluster():
     with start_cluster(crds=False) as started:
-        started.start_stock(controllers=None)
+        signs_tokens = f"--service-account-private-key-file={started.plane.account_key.key}"
+        started.start_stock(signs_tokens, controllers=None)
         yield started
 
 

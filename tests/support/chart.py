@@ -12,15 +12,13 @@ import yaml
 
 from tests.support.api import Refused
 from tests.support.commands import ROOT, TRIMTAB
-from tests.support.objects import SIMULATE, active_pods, rescript
+from tests.support.objects import active_pods, rescript
 from tests.support.waiting import eventually
 from trimtab.model.kinds import JOB, POD
 from trimtab.runtime.logs import ALL_RUNNING
 from trimtab.sandbox.binaries import install
 
 CHART = ROOT / "charts/trimtab"
-HOOKS_SUCCEED = {"hooks": {"podAnnotations": {SIMULATE: "exit=0"}}}
-"""Values. A simulated node runs no container, so it must be told how a hook's pod ends."""
 MONITORED = {
     name: {"enabled": True} for name in ("serviceMonitor", "prometheusRule", "grafanaDashboard")
 }
@@ -85,6 +83,16 @@ def of_kind(manifests, kind):
 def only(manifests, kind):
     [manifest] = of_kind(manifests, kind)
     return manifest
+
+
+def alerts(manifests):
+    [group] = only(manifests, "PrometheusRule")["spec"]["groups"]
+    return group["rules"]
+
+
+def dashboard_targets(manifests):
+    [text] = only(manifests, "ConfigMap")["data"].values()
+    return [target for panel in json.loads(text)["panels"] for target in panel["targets"]]
 
 
 def pod_spec(workload):
