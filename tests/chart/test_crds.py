@@ -69,14 +69,6 @@ def test_the_command_names_a_missing_right(cluster):
     assert f"cannot install the CRD {PEERING}" in line and "forbidden" in line
 
 
-def test_the_command_does_not_drop_a_version_that_objects_are_stored_in(cluster):
-    later = older_definition()
-    later["spec"]["versions"][0]["name"] = "v2"
-    apply(cluster, later)
-    line = refusal([*TRIMTAB, "install-crds", f"--kubeconfig={cluster.plane.kubeconfig}"])
-    assert f"cannot install the CRD {OLDER}" in line and "storedVersions" in line
-
-
 def test_helm_first_then_kubectl_and_they_outlive_the_release(cluster, helm, api):
     helm.install()
     assert not_current(api) == []
@@ -112,10 +104,12 @@ def test_kubectl_first_then_helm_upgrades_ours_and_leaves_a_foreign_peering(clus
     assert [name for name in left if name.endswith("install-crds")] == []
 
 
-def test_a_failed_hook_stops_the_installation_and_keeps_no_rights(cluster, helm):
-    apply(cluster, older_definition())
-    with pytest.raises(HelmFailed, match="install-crds"):
-        helm.install(values={"hooks": {"podAnnotations": {"trimtab.dev/simulate": "exit=1"}}})
+def test_a_crd_that_cannot_be_upgraded_fails_the_hook_which_keeps_no_rights(cluster, helm):
+    later = older_definition()
+    later["spec"]["versions"][0]["name"] = "v2"
+    apply(cluster, later)
+    with pytest.raises(HelmFailed, match=f"cannot install the CRD {OLDER}: .*storedVersions"):
+        with_hook(cluster, helm, helm.install)
     own = cluster.api.within(helm.namespace)
     assert own.names(JOB) == ["t-trimtab-install-crds"]
     assert [name for name in own.names(CLUSTER_ROLE) if helm.namespace in name] == []

@@ -133,6 +133,8 @@ def with_hook(cluster, helm, action):
         eventually(lambda: api.list(POD, labels))
         child = start_container(cluster, job)
         code = child.process.wait(150)
+        if code:
+            api.patch(JOB, job, {"spec": {"backoffLimit": 0}})  # Or it waits 10 s to try again.
         while not outcome.done():
             for found in active_pods(api, labels):
                 with contextlib.suppress(Refused):
