@@ -108,7 +108,7 @@ def test_the_probes_pass_and_the_roles_give_what_is_listed_and_no_more(cluster, 
     )
     [declared] = container(deployment)["ports"]
     assert f"--secure-port={declared['containerPort']}" in container(deployment)["args"]
-    port = SecurePort(cluster)
+    port, mark = SecurePort(cluster), cluster.audit.mark()
     start_manager(cluster, deployment, *port.flags)
     for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
         asks = container(deployment)[probe]["httpGet"]
@@ -116,6 +116,7 @@ def test_the_probes_pass_and_the_roles_give_what_is_listed_and_no_more(cluster, 
         eventually(lambda asks=asks: port.get(asks["path"]).ok)
 
     user = user_of(deployment)
+    assert cluster.audit.requests(mark, user=user, code=403) == []
     assert may(cluster, user, "patch", "/configmaps")
     assert may(cluster, user, "create", "batch/jobs", api.namespace)
     assert not may(cluster, user, "delete", "/configmaps")

@@ -14,6 +14,7 @@ from trimtab.model.kinds import (
     DEPLOYMENT,
     ENDPOINT_SLICE,
     GUARDED_DEPLOYMENT,
+    JOB,
     NAMESPACE,
     NAMESPACE_POLICY,
 )
@@ -74,6 +75,9 @@ def test_the_two_managers_never_fight(cluster, api):
         settled = writes(start)
     finally:
         kubectl("delete", *EXAMPLES)
+        jobs = api.within(CLEANER.namespace)
+        for job in jobs.list(JOB, "trimtab.dev/finalizer-policy=empty-buckets"):
+            jobs.delete(JOB, job)
 
     writers = defaultdict(list)
     for write in settled:
@@ -84,5 +88,5 @@ def test_the_two_managers_never_fight(cluster, api):
     assert {turns[0] for turns in writers.values()} == {TRIMTAB_USER, "stock"}
     assert {key: turns for key, turns in writers.items() if len(turns) > MOST_TURNS} == {}
     shared = {resource for (resource, _, _), turns in writers.items() if len(turns) > 1}
-    assert shared <= {"jobs", "namespaces"}
+    assert shared == {"jobs", "namespaces"}
     assert cluster.audit.requests(start, user=TRIMTAB_USER, code=403) == []
