@@ -6,7 +6,6 @@ from functools import partial
 
 import pytest
 
-from tests.support.api import unique
 from tests.support.chart import (
     MONITORED,
     Helm,
@@ -20,10 +19,12 @@ from tests.support.chart import (
 )
 from tests.support.commands import ROOT
 from tests.support.crds import not_current
+from tests.support.finalizer_policies import Policy, cleanup
 from tests.support.objects import (
     CLUSTER_ROLE,
     CLUSTER_ROLE_BINDING,
     HOLD,
+    SIMULATE,
     active_pods,
     config_map,
     is_ready,
@@ -36,7 +37,6 @@ from trimtab.model.kinds import (
     ACCESS_REVIEW,
     CONFIG_MAP,
     DEPLOYMENT,
-    FINALIZER_POLICY,
     GUARDED_DEPLOYMENT,
     LEASE,
     NAMESPACE,
@@ -153,27 +153,27 @@ def test_two_releases_of_one_name_split_the_controllers_and_cannot_share_one(clu
 
 
 def test_uninstalling_releases_our_finalizers_and_deletes_no_workload(cluster, helm, api):
-    accounts = [{"namespace": api.namespace, "name": "default"}]
-    helm.install(values={"finalizerPolicy": {"resources": [CONFIG_MAPS], "accounts": accounts}})
+    jobs = api.new_namespace()
+    accounts = [{"namespace": jobs.namespace, "name": "cleaner"}]
+    rights = {"resources": [CONFIG_MAPS], "accounts": accounts}
+    helm.install(values={"finalizerPolicy": rights, "podAnnotations": {SIMULATE: "stop-after=30s"}})
     manager = start_manager(cluster, deployment_of(cluster, helm))
     cluster.kubectl("apply", "-n", api.namespace, "-f", ROOT / "examples/guardeddeployment.yaml")
-    labels = {"held-by": unique("policy")}
-    template = {"spec": pod("", spec={"restartPolicy": "Never"})["spec"]}
-    spec = {
-        "kinds": [{"kind": "ConfigMap"}],
-        "selector": {"matchLabels": labels},
-        "cleanup": {"namespace": api.namespace, "jobTemplate": {"spec": {"template": template}}},
-    }
-    policy = api.create(FINALIZER_POLICY, named(labels["held-by"]) | {"spec": spec})
-    held = config_map(api, "held", labels=labels, finalizers=[HOLD])
+    policy = Policy(api, cleanup=cleanup(jobs.namespace))
+    policy.reaches("Watching")
+    held = config_map(api, "held", labels=policy.labels, finalizers=[HOLD])
     becomes(lambda: len(api.get(CONFIG_MAP, held)["metadata"]["finalizers"]), 2)
     becomes(lambda: len(active_pods(api)), 3)
     pods = api.names(POD)
 
     def stop_with_its_pods():
         becomes(lambda: deployment_of(cluster, helm)["spec"]["replicas"], 0, timeout=90)
-        assert len(api.get(CONFIG_MAP, held)["metadata"]["finalizers"]) == 2
         manager.process.terminate()
+        manager.process.wait(30)
+        assert len(api.get(CONFIG_MAP, held)["metadata"]["finalizers"]) == 2
+        own = api.within(helm.namespace)
+        for replica in own.list(POD, "app.kubernetes.io/component=manager"):
+            own.delete(POD, replica, grace=0)
 
     with ThreadPoolExecutor() as pool:
         stopped = pool.submit(stop_with_its_pods)
@@ -181,7 +181,7 @@ def test_uninstalling_releases_our_finalizers_and_deletes_no_workload(cluster, h
         stopped.result()
 
     assert api.get(CONFIG_MAP, held)["metadata"]["finalizers"] == [HOLD]
-    assert "finalizers" not in api.get(FINALIZER_POLICY, policy)["metadata"]
+    assert "finalizers" not in policy.get()["metadata"]
     becomes(lambda: cluster.api.within(helm.namespace).list(POD), [])
     left = [*api.names(CLUSTER_ROLE), *api.names(CLUSTER_ROLE_BINDING)]
     assert [name for name in left if helm.namespace in name] == []
@@ -189,4 +189,5 @@ def test_uninstalling_releases_our_finalizers_and_deletes_no_workload(cluster, h
     assert api.names(GUARDED_DEPLOYMENT) == ["shop"]
     assert sorted(found["metadata"]["name"] for found in active_pods(api)) == pods
     api.release(CONFIG_MAP, held)
-    api.delete(FINALIZER_POLICY, policy)
+    policy.delete()
+    api.delete(NAMESPACE, jobs.namespace)
