@@ -1,8 +1,7 @@
 """Explicit reads from the server, and the one pager."""
 
 import asyncio
-import contextlib
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncIterator
 from dataclasses import dataclass, field, replace
 from typing import Generic
 
@@ -15,6 +14,7 @@ from trimtab.runtime.logs import log
 
 PAGE_SIZE = 2000
 _MOST_RESTARTS = 3
+_DECODED_AT_A_STRETCH = 100
 
 
 class _ListMetadata(msgspec.Struct, rename="camel"):
@@ -33,8 +33,6 @@ class Listing(Generic[T]):
     objects: list[T] = field(default_factory=list)
     malformed: list[Key] = field(default_factory=list)
     """Objects that exist but do not fit the projection."""
-    continues: bool = False
-    """It is a page, and not the last."""
 
 
 class LiveReader:
@@ -78,39 +76,51 @@ class LiveReader:
 
     async def list_if_few(self, source: Source[T], most: int, timeout: float) -> Listing[T] | None:
         """With a single request. None if there are more."""
-        async with contextlib.aclosing(self.pages(source, timeout, most)) as pages:
-            first = await anext(pages)
-        return None if first.continues else first
+        page = await self._fetch(source, {"limit": str(most)}, timeout)
+        return None if page.metadata.next_page else await _decoded(source, page)
 
     async def pages(
-        self, source: Source[T], page_timeout: float | None = None, size: int | None = None
-    ) -> AsyncGenerator[Listing[T], None]:
-        query = {**scope_query(source), "limit": str(size or PAGE_SIZE)}
-        path = source.kind.path(source.namespace)
-        decode = decoder(source.projection)
-        unlimited = replace(self._client, limit=RateLimit())
-        while True:
-            # A wait for our own rate limit is no fault of the kind's, and is not timed.
-            await self._client.limit.wait()
-            with network_errors():
-                async with asyncio.timeout(page_timeout):
-                    data = await unlimited.read(path, query, accept(source, "List"))
+        self, source: Source[T], page_timeout: float | None = None
+    ) -> AsyncIterator[Listing[T]]:
+        query = {"limit": str(PAGE_SIZE)}
+        page = await self._fetch(source, query, page_timeout)
+        while token := page.metadata.next_page:
+            # The server prepares the next page while this one is decoded.
+            following = self._fetch(source, query | {"continue": token}, page_timeout)
+            fetching = asyncio.create_task(following)
             try:
-                page = msgspec.json.decode(data, type=_Page)
-            except (msgspec.DecodeError, RecursionError) as error:
-                raise ApiError(0, f"the answer is not a list: {error}") from None
-            listing = Listing[T](
-                page.metadata.resource_version, continues=bool(page.metadata.next_page)
-            )
-            for item in page.items or ():
-                try:
-                    listing.objects.append(decode(item))
-                except (msgspec.DecodeError, RecursionError) as error:
-                    listing.malformed.append(report_malformed(source, item, error))
-            yield listing
-            if not page.metadata.next_page:
-                return
-            query["continue"] = page.metadata.next_page
+                yield await _decoded(source, page)
+                page = await fetching
+            finally:
+                fetching.cancel()
+        yield await _decoded(source, page)
+
+    async def _fetch(
+        self, source: Source[T], query: dict[str, str], timeout: float | None
+    ) -> _Page:
+        # A wait for our own rate limit is no fault of the kind's, and is not timed.
+        await self._client.limit.wait()
+        unlimited = replace(self._client, limit=RateLimit())
+        path, query = source.kind.path(source.namespace), scope_query(source) | query
+        with network_errors():
+            async with asyncio.timeout(timeout):
+                data = await unlimited.read(path, query, accept(source, "List"))
+        try:
+            return msgspec.json.decode(data, type=_Page)
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise ApiError(0, f"the answer is not a list: {error}") from None
+
+
+async def _decoded(source: Source[T], page: _Page) -> Listing[T]:
+    listing, decode = Listing[T](page.metadata.resource_version), decoder(source.projection)
+    for number, item in enumerate(page.items or (), start=1):
+        try:
+            listing.objects.append(decode(item))
+        except (msgspec.DecodeError, RecursionError) as error:
+            listing.malformed.append(report_malformed(source, item, error))
+        if number % _DECODED_AT_A_STRETCH == 0:
+            await asyncio.sleep(0)
+    return listing
 
 
 def scope_query(source: Source[Object]) -> dict[str, str]:
