@@ -149,6 +149,7 @@ def test_an_expired_continue_token_starts_the_list_again(bare, space, proxy, res
 
 def test_no_write_while_a_store_is_known_to_be_behind(bare, space, proxy):
     start(bare, proxy)
+    eventually(lambda: proxy.watching("pods"))
     fault = proxy.inject(calls("list", "pods"), 500)
     proxy.break_watches("cut", "pods")
     eventually(lambda: fault.hits)

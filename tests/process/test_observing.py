@@ -61,6 +61,7 @@ def test_readyz_names_each_kind_that_is_not_synced(bare, space, proxy, port):
     with fragile_kind(space) as fragile:
         space.create(fragile.stored, named("widget"))
         bare.start_trimtab(*port.flags, server=proxy.url)
+        eventually(lambda: proxy.watching("pods") and proxy.watching("replicasets"))
         proxy.inject(lambda call: call.resource in ("pods", "replicasets"), 500)
         proxy.break_watches("cut", "pods", "replicasets")
         expected = "[-]pods is not synced\n[-]replicasets.apps is not synced\nfailed\n"

@@ -13,6 +13,8 @@ STRATEGIES = [
     {"type": "RollingUpdate"} | rollouts.rolling(*bounds)
     for bounds in [(1, 0), (0, 1), ("25%", "25%"), (2, "50%")]
 ] + [{"type": "Recreate", "rollingUpdate": None}]
+# Which of these stock leaves on a stalled rollout depends on a race with its own cache.
+_SAME_REASONS = dict.fromkeys(["NewReplicaSetCreated", "FoundNewReplicaSet"], "ReplicaSetUpdated")
 
 
 def picture(api):
@@ -30,7 +32,8 @@ def picture(api):
 def _deployment(found):
     status = dict(found["status"])
     conditions = {
-        (each["type"], each["status"], each["reason"]) for each in status.pop("conditions", [])
+        (each["type"], each["status"], _SAME_REASONS.get(each["reason"], each["reason"]))
+        for each in status.pop("conditions", [])
     }
     observed = status.pop("observedGeneration", 0) == found["metadata"]["generation"]
     return identity(found) | {
