@@ -59,6 +59,7 @@ def test_the_defaults():
         assert container(workload)["resources"]["requests"].keys() == {"cpu", "memory"}
         assert pod_spec(workload)["enableServiceLinks"] is False
     assert "--own-namespace=ops" in container(deployment)["args"]
+    assert "--finalizer-resources=" in container(deployment)["args"]
     assert not any("cleanup-accounts" in word for word in container(deployment)["args"])
     expected = {"manager", "election", "view", "edit", *(f"controller:{name}" for name in OWN)}
     assert roles(manifests).keys() == expected
@@ -110,6 +111,13 @@ def test_extra_arguments_come_last_and_stay_text():
     extra = ["-v=2", "--kube_api_qps=50", "--bind-address=::", "--root-ca-file=a: #b\n- c"]
     deployment = only(Helm().render({"extraArgs": extra}), "Deployment")
     assert container(deployment)["args"][-4:] == extra
+
+
+def test_policies_may_name_just_the_listed_resources():
+    batch = {"apiGroup": "batch", "resources": ["jobs", "cronjobs"]}
+    deployment = only(Helm().render(policy(resources=[CONFIG_MAPS, batch])), "Deployment")
+    flag = "--finalizer-resources=configmaps,jobs.batch,cronjobs.batch"
+    assert flag in container(deployment)["args"]
 
 
 def test_what_is_turned_off_is_not_rendered():
@@ -166,6 +174,7 @@ REFUSED = [
     ({"extraArgs": ["--secure-port", "0"]}, "--secure-port, which the chart manages"),
     ({"extraArgs": ["--bind-address=127.0.0.1"]}, "the probes rely on it"),
     ({"extraArgs": ["--cleanup-accounts=a/b"]}, "set finalizerPolicy.accounts"),
+    ({"extraArgs": ["--finalizer-resources=*"]}, "set finalizerPolicy.resources"),
     ({"extraArgs": ["--kube-api-qsp=5"]}, "no flag of `trimtab run`"),
     (policy(resources=[CONFIG_MAPS]) | {"controllers": ["endpointgroup"]}, "does not run"),
     (policy(accounts=[CLEANER]) | {"controllers": ["endpointgroup"]}, "does not run"),

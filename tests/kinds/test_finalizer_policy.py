@@ -15,7 +15,15 @@ from tests.support.finalizer_policies import (
 )
 from tests.support.objects import HOLD, SECRET, condition, named, rescript, terminating
 from tests.support.waiting import becomes, eventually, stays
-from trimtab.model.kinds import CONFIG_MAP, FINALIZER_POLICY, JOB, NAMESPACE, POD, Kind
+from trimtab.model.kinds import (
+    CONFIG_MAP,
+    FINALIZER_POLICY,
+    GUARDED_REPLICA_SET,
+    JOB,
+    NAMESPACE,
+    POD,
+    Kind,
+)
 
 JOBS = CLEANER.namespace
 UNTIL_TOLD = "start-after=0s"
@@ -179,7 +187,10 @@ def test_a_policy_that_cannot_work_says_why_and_holds_nothing(api):
         (as_account(nodeSelektor={}), "JobRefused", "nodeSelektor"),
         (as_account(initContainers="text"), "JobRefused", "initContainers"),
         (as_account() | {"kinds": kinds(unknown)}, "UnknownKind", "Nothing.example.com"),
-        (as_account() | {"kinds": kinds(SECRET)}, "MissingRights", "no right to list secrets"),
+        (as_account() | {"kinds": kinds(SECRET)}, "MissingRights", "no right to secrets"),
+        # The account has the rights for these two, but for other controllers.
+        (as_account() | {"kinds": kinds(GUARDED_REPLICA_SET)}, "MissingRights", "lists configmaps"),
+        (abandoning(HOLD) | {"kinds": kinds(POD)}, "MissingRights", "no right to pods"),
     ]
     policies = [Policy(api, **spec) for spec, _, _ in cases]
     for policy in policies:

@@ -3,6 +3,7 @@ import subprocess
 
 import pytest
 
+from trimtab.model.errors import UserError
 from trimtab.model.times import parse_duration
 from trimtab.runtime import catalog
 from trimtab.runtime.options import read_options
@@ -27,6 +28,17 @@ def test_defaults_and_precedence():
     variables = {"TRIMTAB_KUBE_API_QPS": "7", "TRIMTAB_KUBE_API_BURST": "8", "TRIMTAB_V": ""}
     options = read_options(variables, {"kube_api_qps": "9"})
     assert (options.kube_api_qps, options.kube_api_burst) == (9, 8)
+
+
+def test_an_empty_list_of_finalizer_resources_is_not_the_default():
+    def read(text):
+        return read_options({}, {"finalizer_resources": text}).finalizer_resources
+
+    assert read_options({}).finalizer_resources is None
+    assert [read(text) for text in ("", "pods, jobs.batch")] == [(), ("pods", "jobs.batch")]
+    for text in ("pods,*", "ConfigMap", "batch/jobs"):
+        with pytest.raises(UserError, match="such as configmaps"):
+            read(text)
 
 
 def test_a_misspelt_variable_is_named(caplog):

@@ -634,3 +634,4 @@ flags:
 - --root-ca-file
 - --own-namespace
 - --cleanup-accounts
+- --finalizer-resources

@@ -50,6 +50,7 @@
   "--controllers" "set controllers"
   "--stock-controllers-disabled" "set stockControllersDisabled"
   "--cleanup-accounts" "set finalizerPolicy.accounts"
+  "--finalizer-resources" "set finalizerPolicy.resources"
   "--leader-elect" "set leaderElection.enabled"
   "--leader-elect-resource-name" "the Lease is named after the release"
   "--leader-elect-resource-namespace" "the Lease is in the release's namespace"

@@ -1,6 +1,10 @@
 {{- $name := include "trimtab.fullname" . -}}
 {{- $accounts := list -}}
 {{- range .Values.finalizerPolicy.accounts }}{{ $accounts = append $accounts (printf "%s/%s" .namespace .name) }}{{ end -}}
+{{- $finalized := list -}}
+{{- range $entry := .Values.finalizerPolicy.resources -}}
+{{- range .resources }}{{ $finalized = append $finalized (printf "%s.%s" . $entry.apiGroup | trimSuffix ".") }}{{ end -}}
+{{- end -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -50,6 +54,8 @@ spec:
             {{- with $accounts }}
             - --cleanup-accounts={{ join "," . }}
             {{- end }}
+            # Also when empty, or a policy could use the rights of the other controllers.
+            - --finalizer-resources={{ join "," $finalized }}
             - --secure-port=10257
             {{- range .Values.extraArgs }}
             - {{ quote . }}

@@ -89,6 +89,16 @@ def accounts(text: str) -> tuple[Key, ...]:
     return tuple(Key(namespace(space), object_name(name)) for space, name in pairs)
 
 
+def resources(text: str) -> tuple[str, ...] | None:
+    """None for any."""
+    if text.strip() == "*":
+        return None
+    try:
+        return tuple(map(object_name, names(text)))
+    except ValueError:
+        raise ValueError("expected * alone, or names such as configmaps,jobs.batch") from None
+
+
 def address(text: str) -> str:
     try:
         return str(ipaddress.ip_address(text.strip()))
@@ -236,6 +246,12 @@ class Options:
         "",
         accounts,
         "The ServiceAccounts, as NAMESPACE/NAME, under which a FinalizerPolicy may run Jobs.",
+    )
+    finalizer_resources: tuple[str, ...] | None = _flag(
+        "*",
+        resources,
+        "What a FinalizerPolicy may name, each as PLURAL or PLURAL.GROUP. '*' is whatever "
+        "Trimtab has rights on, those given for other controllers included.",
     )
 
     def __post_init__(self) -> None:

@@ -9,7 +9,12 @@ from trimtab.controllers.finalizerpolicy import jobs
 from trimtab.controllers.finalizerpolicy.checks import ASK_AGAIN_AFTER, Rights
 from trimtab.controllers.finalizerpolicy.plan import Case, Stance, judge
 from trimtab.controllers.finalizerpolicy.status import Tally, status_update
-from trimtab.controllers.finalizerpolicy.validation import Problem, spec_problem, template_problem
+from trimtab.controllers.finalizerpolicy.validation import (
+    Problem,
+    kind_problem,
+    spec_problem,
+    template_problem,
+)
 from trimtab.controllers.finalizerpolicy.watches import (
     BY_FINALIZER,
     BY_NAMESPACE,
@@ -98,6 +103,9 @@ class Review:
         writes = policy.spec.cleanup or (abandoned and abandoned.action == "Release")
         readable, usable = set(), set()
         for kind in sorted({*named, *filter(None, recorded)}):
+            if problem := kind_problem(kind, self._wiring.options.finalizer_resources):
+                self._problems.append(problem)
+                continue
             verbs = [*_READ, "get", "patch"] if writes else _READ
             if problem := await self._rights.missing(kind, verbs):
                 self._problems.append(problem)

@@ -13,6 +13,7 @@ from trimtab.model.finalizer_policies import (
     FinalizerPolicy,
     may_be_abandoned,
 )
+from trimtab.model.kinds import Kind
 from trimtab.model.lifetimes import parse_lifetime
 from trimtab.model.objects import Key
 from trimtab.model.selectors import Selector
@@ -48,6 +49,17 @@ def template_problem(cleanup: Cleanup, allowed: Collection[Key]) -> Problem | No
             )
             return Problem("AccountNotAllowed", message, hopeless=True)
     return None
+
+
+def kind_problem(kind: Kind, allowed: Collection[str] | None) -> Problem | None:
+    """Rights alone cannot tell: the controllers may share an account, and lend theirs."""
+    if allowed is None or str(kind) in allowed:
+        return None
+    message = (
+        f"policies have no right to {kind}: the installation's --finalizer-resources "
+        f"(in the chart, finalizerPolicy.resources) lists {', '.join(allowed) or 'none'}"
+    )
+    return Problem("MissingRights", message)
 
 
 def _check(policy: FinalizerPolicy) -> None:
