@@ -23,7 +23,7 @@ chaos: binaries
 	$(PYTEST) --long --timeout 900 tests/faults tests/election
 
 packaging: binaries
-	$(BIN)/pytest -m packaging tests/process
+	$(BIN)/pytest -m packaging tests/process tests/plugin
 
 promtool: binaries
 	$(BIN)/pytest tests/promtool

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from tests.support.api import Api
-from tests.support.commands import ROOT, TRIMTAB, refusal
+from tests.support.commands import ROOT, TRIMTAB, refusal, survivors
 from tests.support.objects import is_ready, pod, replicas, terminating
 from tests.support.waiting import becomes, eventually, stays
 from trimtab.model.kinds import LEASE, NODE, POD, REPLICA_SET
@@ -34,14 +34,6 @@ def kubeconfig_of(process):
     export, assignment = shlex.split(process.stdout.readline())
     assert (export, assignment.partition("=")[0]) == ("export", "KUBECONFIG")
     return Path(assignment.partition("=")[2])
-
-
-def survivors(processes):
-    def alive(process):
-        with contextlib.suppress(psutil.NoSuchProcess):
-            return process.status() != psutil.STATUS_ZOMBIE
-
-    return list(filter(alive, processes))
 
 
 def test_two_at_once_and_nothing_survives_them(tmp_path):

@@ -1,9 +1,12 @@
 """Trimtab's commands, as a user runs them."""
 
+import contextlib
 import os
 import subprocess
 import sys
 from pathlib import Path
+
+import psutil
 
 ROOT = Path(__file__).parents[2]
 TRIMTAB = [str(Path(sys.executable).parent / "trimtab")]
@@ -17,6 +20,14 @@ def refusal(command, **variables):
     )
     assert done.returncode != 0, done.stderr
     return last_words(done.stderr)
+
+
+def survivors(processes):
+    def alive(process):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            return process.status() != psutil.STATUS_ZOMBIE
+
+    return list(filter(alive, processes))
 
 
 def last_words(output):

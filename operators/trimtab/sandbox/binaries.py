@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -11,9 +12,20 @@ from filelock import FileLock
 from trimtab.model.errors import UserError
 
 KUBERNETES_VERSION = "1.34.3"
+_RELEASES = {"1.31": "1.31.4", "1.32": "1.32.3", "1.33": "1.33.4", "1.34": KUBERNETES_VERSION}
 PROGRAMS = ("etcd", "kube-apiserver", "kube-scheduler", "kubectl")
 # All that envtest's directories are sure to hold. They have no scheduler.
 _REQUIRED_OF_ASSETS = ("etcd", "kube-apiserver")
+
+
+def release_of(version: str) -> str:
+    """The full version for one such as 1.33, v1.33 or 1.33.2."""
+    parts = re.fullmatch(r"v?(1\.[0-9]+)(\.[0-9]+)?", version.strip())
+    if parts is None or parts[1] not in _RELEASES:
+        raise UserError(
+            f"unknown Kubernetes version {version!r}: choose from {', '.join(_RELEASES)}"
+        )
+    return parts[1] + parts[2] if parts[2] else _RELEASES[parts[1]]
 
 
 def find_program(name: str, version: str = KUBERNETES_VERSION) -> Path:
@@ -52,7 +64,7 @@ def install(name: str, packages: list[str]) -> Path:
         except Exception as error:  # The installer's errors have no common base.
             raise UserError(
                 f"cannot install {name} into {prefix}: {' '.join(str(error).split())}; check the "
-                "network and the disk, or point KUBEBUILDER_ASSETS at the programs"
+                "version, the network and the disk, or point KUBEBUILDER_ASSETS at the programs"
             ) from None
     return prefix / "bin"
 

@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NoReturn, Self
 
 from trimtab.crds import own_definitions
@@ -11,31 +12,42 @@ from trimtab.model.kinds import CRD, SERVICE_ACCOUNT
 from trimtab.runtime import catalog
 from trimtab.runtime.logs import ALL_RUNNING
 from trimtab.runtime.options import names
-from trimtab.sandbox.binaries import PROGRAMS, find_program
+from trimtab.sandbox.binaries import KUBERNETES_VERSION, PROGRAMS, find_program
 from trimtab.sandbox.control_plane import ControlPlane
+from trimtab.sandbox.nodes.control import Nodes
 from trimtab.sandbox.processes import Child, Processes
 
 
 class Sandbox:
     """Use it in a `with` block. It has no controller manager until one is started."""
 
-    def __init__(self, nodes: int, apiserver_flags: Sequence[str] = (), crds: bool = True) -> None:
-        self._nodes = nodes
+    def __init__(
+        self,
+        nodes: int,
+        apiserver_flags: Sequence[str] = (),
+        crds: bool = True,
+        version: str = KUBERNETES_VERSION,
+        logs: Path | None = None,
+    ) -> None:
+        self._node_count = nodes
+        self._version = version
+        self._logs = logs
         self._crds = crds
         self._apiserver_flags = apiserver_flags
         self._essential: list[Child] = []
 
     def __enter__(self) -> Self:
         for program in PROGRAMS:
-            find_program(program)
-        self.processes = Processes()
+            find_program(program, self._version)
+        self.processes = Processes(self._logs)
         try:
-            self.plane = ControlPlane(self.processes, self._apiserver_flags)
+            self.plane = ControlPlane(self.processes, self._apiserver_flags, version=self._version)
             self._essential += [self.plane.etcd, self.plane.apiserver]
             if self._crds:
                 self._install_crds()
-            if self._nodes:
-                self._start_nodes()
+            self.nodes = Nodes(self.plane, self._start_simulator)
+            for _ in range(self._node_count):
+                self.nodes.add()
         except BaseException:
             self.processes.close()
             raise
@@ -44,7 +56,7 @@ class Sandbox:
     def __exit__(self, *_: object) -> None:
         self.processes.close()
 
-    def start_controllers(self, controllers: str) -> None:
+    def start_controllers(self, controllers: str, *flags: str) -> None:
         """Returns when each of them is at work."""
         command = [
             *(sys.executable, "-m", "trimtab", "run"),
@@ -52,6 +64,7 @@ class Sandbox:
             f"--controllers={controllers}",
             "--namespace-settle=0",
             "--secure-port=0",
+            *flags,
         ]
         manager = self.processes.start("trimtab", command)
         self._essential.append(manager)
@@ -62,11 +75,14 @@ class Sandbox:
             account = SERVICE_ACCOUNT.path("default", "default")
             manager.wait_until(lambda: self.plane.get(account) is not None)
 
+    def check(self) -> None:
+        """Raises if one of the programs has ended."""
+        for child in self._essential:
+            child.check()
+
     def watch(self) -> NoReturn:
-        """Raises when one of the programs ends."""
         while True:
-            for child in self._essential:
-                child.check()
+            self.check()
             time.sleep(0.5)
 
     def _install_crds(self) -> None:
@@ -77,9 +93,9 @@ class Sandbox:
         paths = [f"/apis/{spec['group']}/v1/{spec['names']['plural']}" for spec in specs]
         plane.apiserver.wait_until(lambda: all(map(plane.get, paths)))
 
-    def _start_nodes(self) -> None:
+    def _start_simulator(self) -> Child:
         scheduler = [
-            str(find_program("kube-scheduler")),
+            str(find_program("kube-scheduler", self._version)),
             f"--kubeconfig={self.plane.kubeconfig_for('system:kube-scheduler')}",
             "--leader-elect=false",
             "--secure-port=0",
@@ -88,7 +104,6 @@ class Sandbox:
         ]
         self._essential.append(self.processes.start("kube-scheduler", scheduler))
         kubeconfig = self.plane.kubeconfig_for("simulated-nodes", "system:masters")
-        command = [sys.executable, "-m", "trimtab.sandbox.nodes", str(kubeconfig), str(self._nodes)]
-        nodes = self.processes.start("nodes", command)
-        self._essential.append(nodes)
-        nodes.wait_until(lambda: ALL_RUNNING in nodes.output())
+        command = [sys.executable, "-m", "trimtab.sandbox.nodes", str(kubeconfig)]
+        self._essential.append(self.processes.start("nodes", command))
+        return self._essential[-1]

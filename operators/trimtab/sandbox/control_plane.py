@@ -13,8 +13,9 @@ import yaml
 
 from trimtab.model.errors import UserError
 from trimtab.model.objects import Json
+from trimtab.runtime.client import ApiError
 from trimtab.runtime.pki import Authority, KeyPair
-from trimtab.sandbox.binaries import find_program
+from trimtab.sandbox.binaries import KUBERNETES_VERSION, find_program
 from trimtab.sandbox.processes import Child, ChildFailed, Processes, free_ports
 
 _ATTEMPTS_AT_PORTS = 4
@@ -28,9 +29,11 @@ class ControlPlane:
         apiserver_flags: Sequence[str] = (),
         address: str = "127.0.0.1",
         port: int = 0,
+        version: str = KUBERNETES_VERSION,
     ) -> None:
         """Only real pods need the API server at another address, or on a certain port."""
         self.processes = processes
+        self.version = version
         self._address = address
         self._fixed_port = port
         self._apiserver_flags = apiserver_flags
@@ -39,11 +42,11 @@ class ControlPlane:
         self.authority = Authority(pki, "trimtab-sandbox")
         # Apart, so that a certificate for the API server is no way into etcd.
         self.etcd_authority = Authority(pki, "trimtab-sandbox-etcd")
-        self._admin = self.authority.issue("admin", "system:masters")
+        self.admin = self.authority.issue("admin", "system:masters")
         self._serving = self.authority.issue("kube-apiserver", address=address)
         self.account_key = self.authority.issue("service-accounts")
         self._start()
-        self.kubeconfig = self.write_kubeconfig(_login(self._admin), "kubeconfig")
+        self.kubeconfig = self.write_kubeconfig(_login(self.admin), "kubeconfig")
 
     @property
     def url(self) -> str:
@@ -70,26 +73,33 @@ class ControlPlane:
         path.write_text(yaml.safe_dump(document))
         return path
 
-    def get(self, path: str) -> bytes | None:
+    def get(self, path: str, accept: str = "*/*") -> bytes | None:
         """The body of a successful answer to the administrator."""
-        code, answer = self._request("GET", path)
+        code, answer = self._request("GET", path, None, {"Accept": accept}, timeout=5)
         return answer if code == 200 else None
 
     def create(self, path: str, body: Json) -> None:
-        code, answer = self._request("POST", path, json.dumps(body), timeout=60)
-        if code != 201:
-            raise UserError(f"the sandbox cannot create {body['metadata']['name']}: {answer!r}")
+        self.write("POST", path, body)
+
+    def write(self, method: str, path: str, body: Json, tolerate: int | None = None) -> None:
+        """A PATCH is a merge patch."""
+        content = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        code, answer = self._request(method, path, json.dumps(body), {"Content-Type": content}, 60)
+        if not (200 <= code < 300 or code == tolerate):
+            raise UserError(
+                f"the sandbox cannot {method} {path}: {ApiError.from_status(code, answer)}"
+            )
 
     def _request(
-        self, method: str, path: str, body: str | None = None, timeout: float = 5
+        self, method: str, path: str, body: str | None, headers: dict[str, str], timeout: float
     ) -> tuple[int, bytes]:
         tls = ssl.create_default_context(cafile=self.authority.files.certificate)
-        tls.load_cert_chain(self._admin.certificate, self._admin.key)
+        tls.load_cert_chain(self.admin.certificate, self.admin.key)
         connection = http.client.HTTPSConnection(
             self._address, self.port, timeout=timeout, context=tls
         )
         try:
-            connection.request(method, path, body, {"Content-Type": "application/json"})
+            connection.request(method, path, body, headers)
             response = connection.getresponse()
             return response.status, response.read()
         except (OSError, http.client.HTTPException) as error:
@@ -102,7 +112,7 @@ class ControlPlane:
         self.apiserver = self.processes.start(
             "kube-apiserver",
             [
-                find_program("kube-apiserver"),
+                find_program("kube-apiserver", self.version),
                 f"--bind-address={self._address}",
                 f"--secure-port={self.port}",
                 f"--etcd-servers=https://127.0.0.1:{self.etcd_port}",
@@ -147,7 +157,7 @@ class ControlPlane:
         return self.processes.start(
             "etcd",
             [
-                find_program("etcd"),
+                find_program("etcd", self.version),
                 f"--data-dir=etcd-{peer_port}",
                 f"--listen-client-urls={clients}",
                 f"--advertise-client-urls={clients}",

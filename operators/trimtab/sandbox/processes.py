@@ -57,8 +57,10 @@ class Child:
 
 
 class Processes:
-    def __init__(self) -> None:
+    def __init__(self, logs: Path | None = None) -> None:
+        """The logs go with the directory, unless they are given one of their own."""
         self.directory = Path(tempfile.mkdtemp(prefix="trimtab-"))
+        self._logs = logs or self.directory
         self.children: list[Child] = []
         self._keeper = subprocess.Popen(
             [sys.executable, "-I", "-S", keeper.__file__, self.directory],
@@ -72,8 +74,7 @@ class Processes:
         self, name: str, command: Sequence[str | Path], variables: Mapping[str, str] | None = None
     ) -> Child:
         earlier = sum(child.name == name for child in self.children)
-        log = self.directory / (f"{name}-{earlier}.log" if earlier else f"{name}.log")
-        inherited = {k: v for k, v in os.environ.items() if not k.startswith(_FOREIGN_VARIABLES)}
+        log = self._logs / (f"{name}-{earlier}.log" if earlier else f"{name}.log")
         with log.open("wb") as output:
             try:
                 process = subprocess.Popen(
@@ -82,7 +83,7 @@ class Processes:
                     stdout=output,
                     stderr=output,
                     cwd=self.directory,
-                    env=inherited | dict(variables or {}),
+                    env=_inherited_variables() | dict(variables or {}),
                     process_group=self._keeper.pid,
                 )
             except OSError as error:
@@ -90,12 +91,34 @@ class Processes:
         self.children.append(Child(name, process, log))
         return self.children[-1]
 
+    def run(
+        self,
+        command: Sequence[str | Path],
+        variables: Mapping[str, str] | None = None,
+        timeout: float | None = None,
+    ) -> "subprocess.CompletedProcess[str]":
+        """A command that ends by itself, in the caller's working directory."""
+        return subprocess.run(
+            command,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            env=_inherited_variables() | dict(variables or {}),
+            process_group=self._keeper.pid,
+            timeout=timeout,
+        )
+
     def close(self) -> None:
         # Nothing of a sandbox is kept, so there is nothing to shut down gracefully.
         for child in reversed(self.children):
             child.kill()
         self._keeper.communicate()
         shutil.rmtree(self.directory, ignore_errors=True)
+
+
+def _inherited_variables() -> dict[str, str]:
+    return {k: v for k, v in os.environ.items() if not k.startswith(_FOREIGN_VARIABLES)}
 
 
 def free_ports(count: int) -> list[int]:

@@ -1,0 +1,81 @@
+"""Adds, removes and fails simulated nodes, from outside their process."""
+
+import itertools
+import json
+from collections.abc import Callable, Mapping
+from functools import cache
+
+from trimtab.model.errors import UserError
+from trimtab.model.kinds import NODE
+from trimtab.model.nodes import ZONE
+from trimtab.model.objects import Object, decoder
+from trimtab.sandbox.control_plane import ControlPlane
+from trimtab.sandbox.nodes.node import IN_EFFECT, manifest, state_of
+from trimtab.sandbox.nodes.script import ANNOTATION
+from trimtab.sandbox.processes import Child
+
+_ZONES = ("zone-a", "zone-b", "zone-c")
+
+
+class Nodes:
+    """The simulated nodes. Each method returns when its change is in effect."""
+
+    def __init__(self, plane: ControlPlane, start_simulator: Callable[[], Child]) -> None:
+        self._plane = plane
+        self._simulator = cache(start_simulator)
+        self._numbers = itertools.count(1)
+
+    def names(self) -> list[str]:
+        if (listing := self._plane.get(NODE.path())) is None:
+            raise UserError("the sandbox's API server does not answer")
+        nodes = map(Object.from_json, json.loads(listing)["items"])
+        return [node.metadata.name for node in nodes if state_of(node)]
+
+    def add(self, name: str | None = None, *, labels: Mapping[str, str] | None = None) -> str:
+        """Adds a ready node, by default the next `node-N` in the next zone. Returns its name."""
+        number = next(self._numbers)
+        if name is None:
+            name = f"node-{number}"
+            if self._plane.get(NODE.path(name=name)):
+                return self.add(labels=labels)
+        zone = {ZONE: _ZONES[(number - 1) % len(_ZONES)]}
+        self._plane.create(
+            NODE.path(), manifest(name, {**zone, **(labels or {})}, self._plane.version)
+        )
+        self._wait_for(name, "ready")
+        return name
+
+    def remove(self, name: str) -> None:
+        """Deletes the Node. Its pods are left as they are."""
+        self._plane.write("DELETE", self._path(name), {})
+
+    def silence(self, name: str) -> None:
+        """As after a power cut: no more heartbeats, and no pod starts, changes or finishes."""
+        self._ask_for(name, "silent")
+
+    def set_not_ready(self, name: str) -> None:
+        """The node reports that it is not ready. Its heartbeats and its pods go on."""
+        self._ask_for(name, "not-ready")
+
+    def recover(self, name: str) -> None:
+        """The node is ready again, and catches up with its pods."""
+        self._ask_for(name, "ready")
+
+    def _path(self, name: str) -> str:
+        if name not in (names := self.names()):
+            raise UserError(f"{name!r} is not among the simulated nodes, which are {names}")
+        return NODE.path(name=name)
+
+    def _ask_for(self, name: str, state: str) -> None:
+        patch = {"metadata": {"annotations": {ANNOTATION: state}}}
+        self._plane.write("PATCH", self._path(name), patch)
+        self._wait_for(name, state)
+
+    def _wait_for(self, name: str, state: str) -> None:
+        def in_effect() -> bool:
+            found = self._plane.get(NODE.path(name=name))
+            return bool(
+                found and decoder(Object)(found).metadata.annotations.get(IN_EFFECT) == state
+            )
+
+        self._simulator().wait_until(in_effect)
