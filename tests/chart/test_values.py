@@ -175,6 +175,7 @@ REFUSED = [
     ({"extraArgs": ["--bind-address=127.0.0.1"]}, "the probes rely on it"),
     ({"extraArgs": ["--cleanup-accounts=a/b"]}, "set finalizerPolicy.accounts"),
     ({"extraArgs": ["--finalizer-resources=*"]}, "set finalizerPolicy.resources"),
+    ({"extraArgs": ["--dry-run"]}, "start a dry run with a kubeconfig instead"),
     ({"extraArgs": ["--kube-api-qsp=5"]}, "no flag of `trimtab run`"),
     (policy(resources=[CONFIG_MAPS]) | {"controllers": ["endpointgroup"]}, "does not run"),
     (policy(accounts=[CLEANER]) | {"controllers": ["endpointgroup"]}, "does not run"),

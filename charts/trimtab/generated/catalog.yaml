@@ -592,6 +592,8 @@ flags:
 - --kube-api-burst
 - --min-resync-period
 - --v
+- --dry-run
+- --dry-run-delay
 - --logging-format
 - --leader-elect
 - --leader-elect-lease-duration

@@ -57,6 +57,7 @@
   "--own-namespace" "it is the release's namespace"
   "--secure-port" "the probes rely on it"
   "--bind-address" "the probes rely on it, so it can only be widened to 0.0.0.0 or ::"
+  "--dry-run" "a release writes CRDs and releases finalizers whatever its pods do, so start a dry run with a kubeconfig instead"
   "--kubeconfig" $ownAccount
   "--context" $ownAccount
   "--master" $ownAccount

@@ -14,6 +14,7 @@ import msgspec
 from aiohttp.abc import AbstractStreamWriter
 from yarl import URL
 
+from trimtab.model.kinds import ACCESS_REVIEW, ACCESS_REVIEW_OF_SELF, TOKEN_REVIEW
 from trimtab.model.objects import Json
 from trimtab.runtime.gate import Gate
 
@@ -21,6 +22,7 @@ _REQUEST_TIMEOUT = 70.0  # The server's own limit is 60 s: its verdict is worth 
 _CONNECT_TIMEOUT = 10.0
 _MOST_ATTEMPTS = 10
 _LONGEST_RETRY_AFTER = 60.0
+_QUESTIONS = {kind.path() for kind in (ACCESS_REVIEW, ACCESS_REVIEW_OF_SELF, TOKEN_REVIEW)}
 
 
 class ApiError(Exception):
@@ -117,6 +119,8 @@ class Client:
     server: str
     limit: RateLimit
     fence: Fence | None = None
+    read_only: bool = False
+    """Refuses to send whatever could change the cluster."""
 
     async def read(
         self, path: str, query: Mapping[str, str] | None = None, accept: str = "application/json"
@@ -140,6 +144,8 @@ class Client:
     ) -> aiohttp.ClientResponse:
         """A successful response, with its body still to be read."""
         url = URL(self.server + path + (f"?{urlencode(query)}" if query else ""), encoded=True)
+        if self.read_only and not _changes_nothing(method, path, url):
+            raise ApiError(403, f"a dry run does not send {method} {path}", "Forbidden")
         attempts_left = _MOST_ATTEMPTS
         while True:
             await self.limit.wait()
@@ -171,6 +177,12 @@ class Client:
             self.fence.check()
             with self.fence.gate.writing():
                 yield _FencedBody(data, self.fence)
+
+
+def _changes_nothing(method: str, path: str, url: URL) -> bool:
+    # Not for a DELETE: there the server takes its options from the body.
+    trial = path in _QUESTIONS or url.query.getall("dryRun", []) == ["All"]
+    return method == "GET" or (method == "POST" and trial)
 
 
 async def _body(response: aiohttp.ClientResponse) -> bytes:

@@ -168,6 +168,11 @@ class Options:
     )
     v: int = _flag("0", _integer(0), "Verbosity: 2 logs every write, 4 adds Kopf's debug lines.")
 
+    dry_run: bool = _flag("false", boolean, "Write nothing, and log what would be written.")
+    dry_run_delay: float = _flag(
+        "10s", duration, "How long a dry run must go on wanting a write before it logs it."
+    )
+
     logging_format: str = _flag("text", _one_of("text", "json"), "The logs' format: text or json.")
 
     leader_elect: bool = _flag("true", boolean, "Write only while holding the Lease.")

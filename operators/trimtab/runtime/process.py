@@ -40,7 +40,9 @@ class Process:
         sys.setrecursionlimit(max(sys.getrecursionlimit(), _DEEPEST_JSON))
         self.credentials = credentials
         limit = RateLimit(options.kube_api_qps, options.kube_api_burst)
-        client = Client(open_session(credentials), credentials.server, limit)
+        client = Client(
+            open_session(credentials), credentials.server, limit, read_only=options.dry_run
+        )
         tasks = Tasks()
         cache = Cache(client, tasks, fed_by_kopf)
         discovery = Discovery(client, cache, tasks)
@@ -88,7 +90,7 @@ class Process:
 
     def _client_of(self, controller: str) -> Client:
         options, manager = self.services.options, self.services.client
-        if not options.use_service_account_credentials:
+        if options.dry_run or not options.use_service_account_credentials:
             return manager
         account = catalog.stock_names(controller).account
         token = AccountToken(manager, options.service_account_namespace, account)

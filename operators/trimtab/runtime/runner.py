@@ -13,6 +13,7 @@ from typing import Generic, NoReturn
 from trimtab.runtime import catalog, metrics
 from trimtab.runtime.client import ApiError, Fence, RateLimit
 from trimtab.runtime.controller import Controller, Services, Shell, Wiring
+from trimtab.runtime.dry_run import DryTurn, Proposals
 from trimtab.runtime.events import Recorder
 from trimtab.runtime.executor import Executor, GaveWay, Outdated, Turn, Unfinished, WriteFailed
 from trimtab.runtime.gate import GateClosed
@@ -42,9 +43,13 @@ class Runner(Generic[K]):
             replace(client, limit=limit, fence=Fence(services.gate, services.gate.check)),
             catalog.stock_names(self.name).event_source,
         )
+        # A dry run's batch that gave way would start from the beginning again.
+        others_wait = (lambda: False) if options.dry_run else self._queue.has_urgent_keys
         self._executor = Executor(
-            self.name, client, self._recorder, self.wiring.feeds_of, self._queue.has_urgent_keys
+            self.name, client, self._recorder, self.wiring.feeds_of, others_wait
         )
+        self._new_turn = DryTurn if options.dry_run else Turn
+        self._proposals = Proposals(self.name, self._queue, options.dry_run_delay)
         self._active: set[Turn] = set()
         self._results = {
             result: metrics.RECONCILES.labels(self.name, result)
@@ -60,7 +65,8 @@ class Runner(Generic[K]):
 
     def start(self) -> None:
         self.wiring.spawn("queue", self._hand_out_keys())
-        self.wiring.spawn("events", self._recorder.run())
+        if not self._services.options.dry_run:
+            self.wiring.spawn("events", self._recorder.run())
         self.wiring.spawn("resync", self._resync())
 
     @property
@@ -89,14 +95,17 @@ class Runner(Generic[K]):
     async def _process(self, key: K) -> None:
         await self._wait_until_may_plan()
         fence = Fence(self._services.gate, partial(self._check, self._services.gate.term))
-        turn = Turn(self._executor, key, self.wiring.describe(key), fence)
+        turn = self._new_turn(self._executor, key, self.wiring.describe(key), fence)
         self._active.add(turn)
         with self._reconcile_time.time():
-            self._results[await self._attempt(key, turn)].inc()
+            result = await self._attempt(key, turn)
+        self._results[result].inc()
         self._active.remove(turn)
         self._workers.release()
         # The key stays out of the queue, without taking up a worker.
         await self._hold(key, turn)
+        if isinstance(turn, DryTurn):
+            await self._proposals.review(key, turn, complete=result == "success")
         self._queue.done(key, turn.is_bulk)
 
     def _check(self, term: int) -> None:

@@ -15,6 +15,7 @@ from trimtab.runtime.election.peering import OVERRIDE, Peering
 from trimtab.runtime.election.rivals import Rivals
 from trimtab.runtime.election.stock import StockGuard
 from trimtab.runtime.live import LiveReader
+from trimtab.runtime.logs import log
 from trimtab.runtime.options import Options, object_name
 
 
@@ -48,13 +49,19 @@ def name_installation(
 async def prepare_election(
     services: Services, installation: Installation, settings: kopf.OperatorSettings
 ) -> Elector | None:
-    """Raises UserError if another manager is in the way. None with --leader-elect=false."""
+    """Raises UserError if another manager is in the way. None if there is no election."""
     options = services.options
     # With no limit, and a connection for each request, it never queues behind a controller.
     client = replace(services.client, limit=RateLimit())
     wants_peering = not settings.peering.standalone
     # Until it is told otherwise, Kopf would join the peering object "default".
     settings.peering.standalone, settings.peering.mandatory = True, False
+    if options.dry_run:
+        log.info(
+            "dry run: nothing is written, and a write is logged once it has been wanted for %g s",
+            options.dry_run_delay,
+        )
+        return None
     guard = StockGuard(LiveReader(client), installation, options.stock_controllers_disabled)
     rivals = Rivals(LiveReader(client), installation, options.leader_elect)
     await guard.check()
