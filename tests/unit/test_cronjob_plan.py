@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 
 from tests.support.jobs import SCHEDULED_AT, cron_job, job, run_name
 from trimtab.controllers.cronjob.plan import Start, View, plan
-from trimtab.controllers.cronjob.schedule import parse_schedule
 from trimtab.model.actions import Batch, Delete, Event, Update
 from trimtab.model.jobs import CRON_JOBS, JOBS, CronJob, Job
 from trimtab.model.objects import Key
 from trimtab.model.times import format_time, parse_time
 from trimtab.model.view import BY_OWNER
 from trimtab.runtime.store import Store
+from trimtab.shared.schedules import parse_schedule
 
 NOW = datetime(2030, 1, 1, 12, 30, tzinfo=UTC)
 NOON, MINUTE = NOW.replace(minute=0), timedelta(minutes=1)

@@ -3,9 +3,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from trimtab.controllers.namespacepolicy.plan import Refusal, View, survey
+from trimtab.controllers.namespacepolicy.plan import Cause, Refusal, View, survey
 from trimtab.controllers.namespacepolicy.reminders import Reminders
-from trimtab.controllers.namespacepolicy.status import report, report_invalid
+from trimtab.controllers.namespacepolicy.status import report, report_invalid, why_terminating
 from trimtab.controllers.namespacepolicy.terms import expiry, terms_of
 from trimtab.model.namespace_policies import (
     EXTENSION,
@@ -22,7 +22,6 @@ from trimtab.model.view import BY_LABEL
 from trimtab.runtime.options import Options
 from trimtab.runtime.store import Store
 from trimtab.shared.protection import own_namespaces
-from trimtab.shared.terminating import Cause, why_terminating
 
 NOW = datetime(2030, 1, 10, tzinfo=UTC)
 SECOND, MINUTE, HOUR, DAY = (timedelta(seconds=n) for n in (1, 60, 3600, 86400))
@@ -298,7 +297,10 @@ def test_the_causes_of_a_stuck_namespace():
     both = causes(content | {"status": "True"}, discovery | {"status": "True"})
     assert both == [("Dead", "api"), ("Remain", "2 pods")]
     assert causes(content | {"status": "False"})[0].reason == "AwaitingNamespaceController"
-    assert causes(finalizers=["a.io/b"])[0].message.endswith("finalizers: a.io/b")
+    assert causes(finalizers=["a.io/b"])[0] == (
+        "OwnFinalizersRemain",
+        "the finalizer a.io/b has not been removed",
+    )
 
 
 def test_a_warning_is_repeated_before_its_event_expires():

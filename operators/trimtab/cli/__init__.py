@@ -1,9 +1,11 @@
 """The `trimtab` command."""
 
 import sys
+from pathlib import Path
 
 import click
 
+from trimtab.cli.explain import Unanswered, explain
 from trimtab.cli.install_crds import install_crds
 from trimtab.cli.release_finalizers import release_finalizers
 from trimtab.cli.run import run
@@ -12,7 +14,7 @@ from trimtab.model.errors import UserError, printable
 
 
 @click.group(
-    commands=[run, sandbox, install_crds, release_finalizers],
+    commands=[run, explain, sandbox, install_crds, release_finalizers],
     context_settings={
         "help_option_names": ["-h", "--help"],
         # Stock reads an underscore in a flag as a hyphen, and spells --concurrent_rc_syncs so.
@@ -25,20 +27,21 @@ def trimtab() -> None:
 
 
 def main() -> None:
+    name = "kubectl trimtab" if Path(sys.argv[0]).stem == "kubectl-trimtab" else "trimtab"
     try:
-        trimtab(prog_name="trimtab", standalone_mode=False)
+        trimtab(prog_name=name, standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         sys.exit(2)
     except click.UsageError as error:
-        command = error.ctx.command_path if error.ctx else "trimtab"
-        _fail(f"{error.format_message()} See '{command} --help'.", 2)
+        command = error.ctx.command_path if error.ctx else name
+        _fail(name, f"{error.format_message()} See '{command} --help'.", 2)
     except UserError as error:
-        _fail(str(error), 1)
+        _fail(name, str(error), 2 if isinstance(error, Unanswered) else 1)
     except click.Abort:
         sys.exit(130)
 
 
-def _fail(message: str, code: int) -> None:
-    click.echo(f"trimtab: {printable(message)}", err=True)
+def _fail(name: str, message: str, code: int) -> None:
+    click.echo(f"{name}: {printable(message)}", err=True)
     sys.exit(code)

@@ -11,6 +11,10 @@ from trimtab.model.view import Source
 CLEANUP_PREFIX = f"cleanup.{OWN_GROUP}/"
 """With a policy's name after it, the finalizer on that policy's matches."""
 POLICY_FINALIZER = f"{OWN_GROUP}/release-finalizers"
+CLEANUP_OF = f"{OWN_GROUP}/cleanup-of"
+"""On a Job, the UIDs of the policy and the object. An owner reference would not do: deleting the
+policy in the foreground would then kill the very Jobs that it waits for.
+"""
 LONGEST_NAME = 63
 """What fits after the slash of a finalizer, and in a label."""
 MOST_LISTED = 20

@@ -16,6 +16,8 @@ class Served:
     """The API versions whose kinds are unknown, such as those of a dead APIService."""
     malformed: frozenset[str] = frozenset()
     """The API versions whose names cannot be part of a URL."""
+    short_names: Mapping[Kind, tuple[str, ...]] = field(default_factory=dict)
+    """What kubectl takes for a kind besides its name and its plural."""
 
     def supporting(self, *verbs: str) -> list[Kind]:
         return [kind for kind, offered in self.verbs.items() if offered.issuperset(verbs)]

@@ -35,6 +35,8 @@ class _Resource(Record, frozen=True):
     response_kind: _ResponseKind | None = None
     scope: str = ""
     verbs: frozenset[str] | None = None
+    singular_resource: str = ""
+    short_names: tuple[str, ...] | None = None
 
 
 class _Version(Record, frozen=True):
@@ -79,9 +81,7 @@ class Discovery:
             if self._read_at < asked_at:
                 began_at = time.monotonic()
                 registered = await self._registered_versions()
-                documents = [
-                    await self._client.read(p, accept=_AGGREGATED) for p in ("/api", "/apis")
-                ]
+                documents = await _documents(self._client)
                 if (documents, registered) != self._last_read:
                     self.served = _parse(documents, registered)
                     self._last_read = (documents, registered)
@@ -128,6 +128,15 @@ class Discovery:
             listener()
 
 
+async def read_served(client: Client) -> Served:
+    """One look, which any user may take. A server that has just started may leave groups out."""
+    return _parse(await _documents(client), set())
+
+
+async def _documents(client: Client) -> list[bytes]:
+    return [await client.read(path, accept=_AGGREGATED) for path in ("/api", "/apis")]
+
+
 def _parse(documents: list[bytes], registered: set[str]) -> Served:
     try:
         groups = [g for d in documents for g in msgspec.json.decode(d, type=_Document).items]
@@ -135,6 +144,7 @@ def _parse(documents: list[bytes], registered: set[str]) -> Served:
         raise ApiError(0, f"no aggregated discovery, as in Kubernetes 1.30 on: {error}") from None
     preferred: dict[tuple[str, str], tuple[Kind, frozenset[str]]] = {}
     versions: dict[tuple[str, str], Kind] = {}
+    short_names: dict[Kind, tuple[str, ...]] = {}
     failed, malformed = set(registered), set()
     for group in groups:
         name = group.metadata.name
@@ -154,6 +164,8 @@ def _parse(documents: list[bytes], registered: set[str]) -> Served:
                 kind_name = resource.response_kind.kind
                 kind = Kind(name, version.version, kind_name, resource.resource, namespaced)
                 versions.setdefault((api_version, kind_name), kind)
+                short_names[kind] = (resource.singular_resource, *(resource.short_names or ()))
                 # The server lists a group's versions by preference.
                 preferred.setdefault((name, kind.plural), (kind, resource.verbs or frozenset()))
-    return Served(dict(preferred.values()), versions, frozenset(failed), frozenset(malformed))
+    verbs = dict(preferred.values())
+    return Served(verbs, versions, frozenset(failed), frozenset(malformed), short_names)

@@ -8,7 +8,7 @@ win, where kubectl takes the first.
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -27,6 +27,8 @@ class Kubeconfig:
     origin: str
     cluster: Json
     user: Json = field(repr=False)
+    namespace: str = ""
+    """The context's, or the pod's."""
 
     def document(self) -> Json:
         return {
@@ -52,7 +54,7 @@ def find_kubeconfig(
     else:
         found = _from_files([Path.home() / ".kube" / "config"], context)
     url = _server_url(server or found.cluster.get("server"), "--master" if server else found.origin)
-    return Kubeconfig(found.origin, {**found.cluster, "server": url}, found.user)
+    return replace(found, cluster={**found.cluster, "server": url})
 
 
 def _in_cluster(environment: Mapping[str, str]) -> Kubeconfig:
@@ -67,9 +69,9 @@ def _in_cluster(environment: Mapping[str, str]) -> Kubeconfig:
         "server": f"https://{address}:{environment.get('KUBERNETES_SERVICE_PORT', '443')}",
         "certificate-authority": str(_POD_ACCOUNT / "ca.crt"),
     }
-    return Kubeconfig(
-        "the pod's service account", cluster, {"tokenFile": str(_POD_ACCOUNT / "token")}
-    )
+    user, home = {"tokenFile": str(_POD_ACCOUNT / "token")}, _POD_ACCOUNT / "namespace"
+    namespace = home.read_text().strip() if home.exists() else ""
+    return Kubeconfig("the pod's service account", cluster, user, namespace)
 
 
 def _from_files(paths: list[Path], context: str) -> Kubeconfig:
@@ -90,7 +92,7 @@ def _from_files(paths: list[Path], context: str) -> Kubeconfig:
         raise UserError(f"{origin} impersonates a user, which Trimtab cannot: remove 'as' from it")
     if "tokenFile" in user:
         user.pop("token", None)
-    return Kubeconfig(origin, cluster, user)
+    return Kubeconfig(origin, cluster, user, str(chosen.get("namespace", "")))
 
 
 def _parse(path: Path) -> Json:

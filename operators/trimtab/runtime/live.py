@@ -129,7 +129,7 @@ def scope_query(source: Source[Object]) -> dict[str, str]:
 
 
 def accept(source: Source[Object], suffix: str = "") -> str:
-    if source.projection is not Object:
+    if source.projection.__struct_fields__ != ("metadata",):
         return "application/json"
     return f"application/json;as=PartialObjectMetadata{suffix};g=meta.k8s.io;v=v1,application/json"
 

@@ -11,7 +11,6 @@ import kopf
 
 from trimtab.controllers.cronjob.plan import View, plan
 from trimtab.controllers.cronjob.runs import job_key
-from trimtab.controllers.cronjob.schedule import find_zone
 from trimtab.controllers.cronjob.timing import timing_of
 from trimtab.model.actions import Plan
 from trimtab.model.jobs import CRON_JOBS, JOBS, CronJob, Job
@@ -23,6 +22,7 @@ from trimtab.runtime.controller import Controller, Shell, Wiring
 from trimtab.runtime.executor import Turn
 from trimtab.runtime.host import host
 from trimtab.shared.quotas import WATCH_QUOTAS, retry_when_quotas_change
+from trimtab.shared.schedules import find_zone
 
 
 @kopf.on.event(**host.subject(CRON_JOBS))

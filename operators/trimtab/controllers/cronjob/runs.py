@@ -2,11 +2,11 @@
 
 from datetime import datetime
 
-from trimtab.controllers.cronjob.schedule import find_zone
 from trimtab.model.jobs import CronJob, JobReference
 from trimtab.model.kinds import CRON_JOB, JOB
 from trimtab.model.objects import Json, Key, Object
 from trimtab.model.times import parse_time
+from trimtab.shared.schedules import find_zone
 
 SCHEDULED_AT = "batch.kubernetes.io/cronjob-scheduled-timestamp"
 

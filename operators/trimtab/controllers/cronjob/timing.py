@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
 
-from trimtab.controllers.cronjob.schedule import Schedule, find_zone, parse_schedule
 from trimtab.model.actions import Event
 from trimtab.model.jobs import CronJob
 from trimtab.model.kinds import CRON_JOB
 from trimtab.model.times import parse_time
+from trimtab.shared.schedules import Schedule, find_zone, parse_schedule
 
 _MANY_MISSES = 100
 

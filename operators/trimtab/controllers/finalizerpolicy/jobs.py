@@ -5,17 +5,13 @@ import hashlib
 import msgspec
 
 from trimtab.model.actions import Patch
-from trimtab.model.finalizer_policies import Cleanup, FinalizerPolicy
+from trimtab.model.finalizer_policies import CLEANUP_OF, Cleanup, FinalizerPolicy
 from trimtab.model.jobs import Job
 from trimtab.model.kinds import JOB, OWN_GROUP, Kind
 from trimtab.model.objects import Json, Key, Object, Record
 from trimtab.model.view import Index
 
 POLICY_LABEL = f"{OWN_GROUP}/finalizer-policy"
-CLEANUP_OF = f"{OWN_GROUP}/cleanup-of"
-"""The UIDs of the policy and the object. An owner reference would not do: deleting the policy in
-the foreground would then kill the very Jobs that it waits for.
-"""
 _TTL = "ttlSecondsAfterFinished"
 _DEFAULT_TTL = 3600
 

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from trimtab.controllers.finalizerpolicy.plan import Case, Step, Verdict
 from trimtab.controllers.finalizerpolicy.validation import Problem
+from trimtab.diagnosis.statuses import finalizer_causes
 from trimtab.model.actions import Update
 from trimtab.model.conditions import observed_at, with_condition
 from trimtab.model.finalizer_policies import MOST_LISTED, FinalizerPolicy
@@ -36,10 +37,15 @@ class Tally:
             self._add(case, _RUNNING, verdict.message)
 
     def add_abandoned(self, case: Case, finalizer: str, error: str | None) -> None:
-        self._add(case, "Abandoned", error or f"held by {finalizer}")
+        self._add(case, "Abandoned", error or "", finalizer)
 
-    def _add(self, case: Case, reason: str, message: str) -> None:
+    def _add(self, case: Case, reason: str, message: str, first: str = "") -> None:
+        """After the policy's own words comes whatever else holds the object."""
         metadata = case.obj.metadata
+        others = [name for name in metadata.finalizers if name != case.policy.finalizer]
+        others.sort(key=lambda name: name != first)
+        causes = finalizer_causes(case.kind, case.obj, others)
+        message = "; ".join(filter(None, [message, *(cause.message for cause in causes)]))
         entry = {
             "kind": case.kind.name,
             "namespace": metadata.namespace,

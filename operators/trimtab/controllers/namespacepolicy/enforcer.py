@@ -6,7 +6,14 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from trimtab.controllers.namespacepolicy.notices import as_write, rounded_up, warning
-from trimtab.controllers.namespacepolicy.plan import Refusal, Survey, View, survey, within_a_minute
+from trimtab.controllers.namespacepolicy.plan import (
+    Cause,
+    Refusal,
+    Survey,
+    View,
+    survey,
+    within_a_minute,
+)
 from trimtab.controllers.namespacepolicy.reminders import Reminders
 from trimtab.controllers.namespacepolicy.status import report, report_invalid
 from trimtab.controllers.namespacepolicy.terms import Terms, terms_of, valid_terms
@@ -21,7 +28,6 @@ from trimtab.runtime.client import ApiError
 from trimtab.runtime.controller import Wiring
 from trimtab.runtime.executor import Outdated, Turn, WriteFailed
 from trimtab.shared.protection import own_namespaces
-from trimtab.shared.terminating import Cause
 
 _WARNINGS_PER_TURN = 50
 _RETRY_REFUSED_AFTER = timedelta(seconds=30)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from trimtab.controllers.namespacepolicy.notices import Due, rounded_up
 from trimtab.controllers.namespacepolicy.terms import Terms, expiry, governing, valid_terms
@@ -10,10 +11,14 @@ from trimtab.model.namespace_policies import MOST_DUE, NamespacePolicy
 from trimtab.model.namespaces import Namespace
 from trimtab.model.times import parse_time
 from trimtab.model.view import Reader, select
-from trimtab.shared.terminating import Cause
 
 MINUTE = timedelta(minutes=1)
 INVALID_EXTENSION = "InvalidExtension"
+
+
+class Cause(NamedTuple):
+    reason: str
+    message: str
 
 
 @dataclass(frozen=True)

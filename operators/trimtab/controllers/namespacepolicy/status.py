@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from trimtab.controllers.namespacepolicy.plan import Survey, recorded_deletions
+from trimtab.controllers.namespacepolicy.plan import Cause, Survey, recorded_deletions
 from trimtab.controllers.namespacepolicy.terms import Terms
+from trimtab.diagnosis.statuses import namespace_causes
 from trimtab.model.actions import Update
 from trimtab.model.conditions import observed_at, with_condition
 from trimtab.model.kinds import NAMESPACE_POLICY
@@ -12,7 +13,6 @@ from trimtab.model.namespace_policies import MOST_DUE, MOST_LISTED, NamespacePol
 from trimtab.model.namespaces import Namespace
 from trimtab.model.objects import Json
 from trimtab.model.times import format_time
-from trimtab.shared.terminating import Cause, why_terminating
 
 _LONGEST_MESSAGE = 1024
 # These need nobody's attention, so they must not crowd the others out of the list.
@@ -62,6 +62,11 @@ def _update(
         "conditions": observed_at(conditions, policy.metadata.generation),
     }
     return Update(NAMESPACE_POLICY, policy, policy.body() | {"status": status}, "status")
+
+
+def why_terminating(namespace: Namespace) -> list[Cause]:
+    """At least one cause, the deepest first."""
+    return [Cause(each.reason, each.message) for each in namespace_causes(namespace)]
 
 
 def _entry(namespace: Namespace, causes: Sequence[Cause]) -> Json:

@@ -1,0 +1,142 @@
+"""`trimtab explain`."""
+
+import contextlib
+import os
+import sys
+import traceback
+from typing import Any
+
+import click
+
+from trimtab.cli.connection import connection_options, with_client
+from trimtab.model.errors import UserError, printable
+from trimtab.model.times import parse_duration
+from trimtab.runtime import options
+
+_EXIT_CODES = {"healthy": 0, "progressing": 0, "stuck": 1, "unknown": 2}
+_ASCII_TREE = str.maketrans("│├└─", "||`-")
+
+
+class Unanswered(UserError):
+    """Exits with 2, since 1 means stuck."""
+
+
+def _namespace(text: str) -> str:
+    # kubectl takes `-n=shop`, and an empty one for none.
+    return options.optional_namespace(text.removeprefix("="))
+
+
+def _format(text: str) -> str:
+    if (name := text.removeprefix("=").lower()) not in ("text", "json"):
+        raise ValueError("expected text or json")
+    return name
+
+
+@click.command(params=connection_options())
+@click.argument("target", nargs=-1, metavar="[KIND/NAME | KIND NAME]")
+@click.option("-n", "--namespace", type=_namespace, metavar="NAME", help="Otherwise the context's.")
+@click.option("-A", "--all-namespaces", is_flag=True, help="List all that is stuck in the cluster.")
+@click.option("--delete", is_flag=True, help="Preview what deleting the object would remove.")
+@click.option(
+    "-o", "--output", type=_format, default="text", metavar="FORMAT", help="text or json."
+)
+@click.option(
+    "--stuck-after",
+    type=parse_duration,
+    default="30s",
+    metavar="DURATION",
+    show_default=True,
+    help="How long something may wait, with no error to show, before it counts as stuck.",
+)
+def explain(target: tuple[str, ...], **flags: Any) -> None:
+    """Say why an object is stuck, and what to do next. It only reads.
+
+    With no object, list all that is stuck in the namespace.
+
+    Exits with 0 for healthy or in progress, 1 for stuck, and 2 for an error, or when too much is
+    hidden to tell.
+    """
+    kind, name = _split(target)
+    if flags["delete"] and not kind:
+        raise click.UsageError("--delete needs an object, such as deploy/web.")
+    if flags["all_namespaces"] and kind:
+        raise click.UsageError("An object is found in one namespace: use -n, not -A.")
+    try:
+        code = _explain(kind, name, **flags)
+    except UserError as error:
+        raise Unanswered(str(error)) from None
+    except Exception:
+        # Python would exit with 1, which a script takes for an answer.
+        click.echo("\n".join(map(printable, traceback.format_exc().splitlines())), err=True)
+        code = 2
+    sys.exit(code)
+
+
+def _split(target: tuple[str, ...]) -> tuple[str, str]:
+    if not target:
+        return "", ""
+    parts = target[0].split("/") if len(target) == 1 else list(target)
+    if len(parts) != 2 or not all(parts) or "/" in "".join(parts):
+        raise click.UsageError(
+            f"Expected one object, such as deploy/web or 'deploy web', not {' '.join(target)!r}."
+        )
+    return parts[0], parts[1]
+
+
+def _explain(
+    kind: str,
+    name: str,
+    namespace: str | None,
+    all_namespaces: bool,
+    delete: bool,
+    output: str,
+    stuck_after: float,
+    **connection: Any,
+) -> int:
+    # Imported here, so that --help and a mistyped flag answer at once.
+    from trimtab.diagnosis.reading import Question, answer
+    from trimtab.diagnosis.rendering import Shell, Text, as_json
+    from trimtab.runtime.kubeconfig import find_kubeconfig
+
+    chosen = options.read_options(
+        os.environ, {k: v for k, v in connection.items() if v is not None}
+    )
+    kubeconfig = find_kubeconfig(chosen.kubeconfig, chosen.context, chosen.master)
+    try:
+        home = options.namespace(namespace or kubeconfig.namespace or "default")
+    except ValueError:
+        raise UserError(
+            f"{kubeconfig.namespace!r} in {kubeconfig.origin} is not a namespace's name: pass -n"
+        ) from None
+    question = Question("" if all_namespaces else home, kind, name, delete, stuck_after)
+    report = with_client(connection, lambda client: answer(client, question))
+    given = {
+        "--kubeconfig": os.path.expanduser(chosen.kubeconfig),  # noqa: PTH111
+        "--context": chosen.context,
+        "--master": chosen.master,
+    }
+    program = click.get_current_context().find_root().command_path.split()
+    shell = Shell(program, [(flag, value) for flag, value in given.items() if value])
+    if output == "json":
+        _show(as_json(report, shell))
+    else:
+        text = Text(report, shell)
+        lines = (
+            text.preview()
+            if delete
+            else text.explanation()
+            if kind
+            else text.listing(question.namespace)
+        )
+        _show("\n".join(lines))
+    return _EXIT_CODES[report.verdict]
+
+
+def _show(text: str) -> None:
+    encoding = sys.stdout.encoding or "utf-8"
+    if not encoding.lower().startswith("utf"):
+        text = text.translate(_ASCII_TREE).encode("ascii", "backslashreplace").decode()
+    plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    # A reader that has seen enough, such as `head`, changes no verdict.
+    with contextlib.suppress(BrokenPipeError):
+        click.echo(text, color=False if plain else None)

@@ -1,0 +1,181 @@
+"""What a diagnosis consists of. The values of `Code` and `Verdict` are public."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from functools import cached_property
+from typing import NamedTuple
+
+from trimtab.model.kinds import Kind
+from trimtab.model.objects import Metadata, Object
+
+
+class Code(StrEnum):
+    """Causes come before their effects."""
+
+    NO_CONTROLLER_MANAGER = "NoControllerManager"
+    DEAD_API_SERVICE = "DeadAPIService"
+    WEBHOOK_UNAVAILABLE = "WebhookUnavailable"
+    NODE_NOT_READY = "NodeNotReady"
+    QUOTA_EXCEEDED = "QuotaExceeded"
+    ADMISSION_REFUSED = "AdmissionRefused"
+    NAMED_PORT_MISSING = "NamedPortMissing"
+    UNSCHEDULABLE = "Unschedulable"
+    IMAGE_PULL_FAILED = "ImagePullFailed"
+    CANNOT_START = "CannotStart"
+    CRASH_LOOP = "CrashLoop"
+    NOT_READY = "NotReady"
+    POD_FAILED = "PodFailed"
+    JOB_FAILED = "JobFailed"
+    PAUSED = "Paused"
+    INVALID_SCHEDULE = "InvalidSchedule"
+    DELETION_REFUSED = "DeletionRefused"
+    FINALIZER_PENDING = "FinalizerPending"
+    CLAIM_IN_USE = "ClaimInUse"
+    CLAIM_UNBOUND = "ClaimUnbound"
+    POD_STOPPING = "PodStopping"
+    POD_STARTING = "PodStarting"
+    AWAITING_CONTROLLER = "AwaitingController"
+    JOB_RUNNING = "JobRunning"
+    DEADLINE_EXCEEDED = "DeadlineExceeded"
+    NO_POD_MATCHES = "NoPodMatches"
+    NO_POD_READY = "NoPodReady"
+    NO_ENDPOINTS = "NoEndpoints"
+    BLOCKING_DEPENDENT = "BlockingDependent"
+    CONTENT_REMAINS = "ContentRemains"
+    INVALID_OWNER_REFERENCE = "InvalidOwnerReference"
+
+
+_DEPTH = {code: number for number, code in enumerate(Code)}
+
+
+class Verdict(StrEnum):
+    HEALTHY = "healthy"
+    PROGRESSING = "progressing"
+    STUCK = "stuck"
+    UNKNOWN = "unknown"
+
+
+class Next(NamedTuple):
+    advice: str
+    arguments: tuple[str, ...]
+    """Of kubectl, or of Trimtab if the first is `explain`."""
+    namespace: str = ""
+
+
+@dataclass(frozen=True)
+class Cause:
+    code: Code
+    message: str
+    next: Next
+    stuck: bool = True
+    """False while time alone may well mend it."""
+    since: datetime | None = None
+    reason: str = ""
+    """For a policy's status, which has words of its own."""
+    from_silence: bool = False
+    """Concluded from a controller's inaction, which two lists a moment apart can feign."""
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """One object on the way from the question to its answer."""
+
+    kind: Kind
+    obj: Object
+    state: str
+    causes: Sequence[Cause] = ()
+    children: Sequence["Step"] = ()
+    deleted: bool | None = None
+    """Only in the preview of a deletion."""
+
+    @classmethod
+    def named(cls, kind: Kind, namespace: str, name: str, state: str, *causes: Cause) -> "Step":
+        return cls(kind, Object(Metadata(name=name, namespace=namespace)), state, causes)
+
+    @property
+    def label(self) -> str:
+        return label(self.kind, self.obj.metadata.name)
+
+    @cached_property
+    def finding(self) -> "Finding | None":
+        """The deepest cause here or below."""
+        own = (Finding(self, cause) for cause in self.causes)
+        below = filter(None, (child.finding for child in self.children))
+        return min((*own, *below), key=Finding.rank, default=None)
+
+    @property
+    def stuck(self) -> bool:
+        return self.finding is not None and self.finding.cause.stuck
+
+    def descend(self) -> Iterator["Step"]:
+        yield self
+        for child in self.children:
+            yield from child.descend()
+
+
+class Finding(NamedTuple):
+    step: Step
+    cause: Cause
+
+    def rank(self) -> tuple[bool, int]:
+        return not self.cause.stuck, _DEPTH[self.cause.code]
+
+
+class Hidden(NamedTuple):
+    """Something that the diagnosis needed and could not read."""
+
+    resource: str
+    namespace: str
+    forbidden: bool
+    message: str
+
+
+@dataclass(frozen=True)
+class Report:
+    steps: Sequence[Step]
+    hidden: Sequence[Hidden]
+    now: datetime
+
+    @property
+    def finding(self) -> Finding | None:
+        found = filter(None, (step.finding for step in self.steps))
+        return min(found, key=Finding.rank, default=None)
+
+    @property
+    def verdict(self) -> Verdict:
+        if any(step.stuck for step in self.steps):
+            return Verdict.STUCK
+        if self.hidden:
+            return Verdict.UNKNOWN
+        return Verdict.PROGRESSING if self.finding else Verdict.HEALTHY
+
+
+def label(kind: Kind, name: str) -> str:
+    """As kubectl takes it. Only Kubernetes's own kinds are sure to need no group."""
+    built_in = "." not in kind.group or kind.group.endswith(".k8s.io")
+    return f"{kind.name.lower()}{'' if built_in else '.' + kind.group}/{name}"
+
+
+def kubectl(advice: str, verb: str, kind: Kind, obj: Object, *more: str) -> Next:
+    target = label(kind, obj.metadata.name)
+    return Next(advice, (*verb.split(), target, *more), obj.metadata.namespace)
+
+
+def span(seconds: float) -> str:
+    """Such as `45s`, `4m10s` or `3d2h`."""
+    whole = max(int(seconds), 0)
+    for size, unit, part, smaller in (
+        (86400, "d", 3600, "h"),
+        (3600, "h", 60, "m"),
+        (60, "m", 1, "s"),
+    ):
+        if whole >= size:
+            rest = whole % size // part
+            return f"{whole // size}{unit}" + (f"{rest}{smaller}" if rest else "")
+    return f"{whole}s"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,124 @@
+"""What has been read of a cluster. A rule that needs more raises `Unread`, and is run again."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, NamedTuple
+
+from trimtab.diagnosis.findings import Hidden
+from trimtab.diagnosis.shapes import SHAPES, Traced
+from trimtab.model.kinds import Kind
+from trimtab.model.objects import Object, T
+from trimtab.model.served import Served
+from trimtab.model.view import Source
+
+
+class Query(NamedTuple):
+    source: Source[Any]
+    name: str = ""
+    """Of the one object to get. Otherwise it is a list."""
+
+
+class Unread(Exception):
+    def __init__(self, queries: Iterable[Query]) -> None:
+        self.queries = set(queries)
+
+
+@dataclass
+class Found(Generic[T]):
+    objects: Sequence[T] = ()
+    complete: bool = True
+    """If not, an object's absence from it means nothing."""
+    _indexes: dict[object, Mapping[Hashable, list[T]]] = field(default_factory=dict)
+
+    def by(self, index: Callable[[T], Iterable[Hashable]], value: Hashable) -> Sequence[T]:
+        return self.index(index).get(value, ())
+
+    def index(self, index: Callable[[T], Iterable[Hashable]]) -> Mapping[Hashable, list[T]]:
+        if index not in self._indexes:
+            built = defaultdict[Hashable, list[T]](list)
+            for obj in self.objects:
+                for each in index(obj):
+                    built[each].append(obj)
+            self._indexes[index] = built
+        return self._indexes[index]
+
+    def named(self, name: str) -> T | None:
+        return next(iter(self.by(_name, name)), None)
+
+    def owned_by(self, owner: Object) -> Sequence[T]:
+        return self.by(_owners, owner.uid)
+
+
+def _name(obj: Object) -> list[str]:
+    return [obj.metadata.name]
+
+
+def _namespace(obj: Object) -> list[str]:
+    return [obj.metadata.namespace]
+
+
+def _owners(obj: Object) -> set[str]:
+    return {reference.uid for reference in obj.metadata.owner_references}
+
+
+def source_of(kind: Kind, namespace: str = "") -> Source[Traced]:
+    return Source(kind, SHAPES.get(kind, Traced), namespace if kind.namespaced else "")
+
+
+class Snapshot:
+    def __init__(self, served: Served, wide: bool = False) -> None:
+        """A wide one lists each kind once for all namespaces."""
+        self.served = served
+        self.answers: dict[Query, Found[Any]] = {}
+        self.hidden: dict[Hidden, None] = {}
+        self._wide = wide
+        self._kinds = set(served.versions.values())
+        # Events block nothing, and are the largest kind by far.
+        self._contents = [k for k in served.supporting("list", "delete") if k.plural != "events"]
+
+    def serves(self, kind: Kind) -> bool:
+        return kind in self._kinds
+
+    def read(self, source: Source[T], name: str = "") -> Found[T]:
+        query = Query(source, name)
+        if (known := self.answers.get(query)) is not None:
+            return known
+        if not self.serves(source.kind):
+            # As for a controller that diagnoses from one object alone.
+            return Found(complete=False)
+        whole = Query(replace(source, namespace=""))
+        if name or not source.namespace:
+            raise Unread([query])
+        everywhere = self.answers.get(whole)
+        if everywhere is None or not everywhere.complete:
+            if not self._wide:
+                raise Unread([query])
+            if everywhere is None:
+                raise Unread([whole])
+        part = Found(everywhere.by(_namespace, source.namespace), everywhere.complete)
+        self.answers[query] = part
+        return part
+
+    def list(self, kind: Kind, shape: type[T], namespace: str = "") -> Found[T]:
+        return self.read(Source(kind, shape, namespace if kind.namespaced else ""))
+
+    def several(self, kinds: Iterable[Kind], namespace: str) -> dict[Kind, Found[Traced]]:
+        """Asks for all that is missing at once."""
+        found, missing = {}, set()
+        for kind in filter(self.serves, kinds):
+            try:
+                found[kind] = self.read(source_of(kind, namespace))
+            except Unread as unread:
+                missing |= unread.queries
+        if missing:
+            raise Unread(missing)
+        return found
+
+    def contents(self, namespace: str) -> dict[Kind, Found[Traced]]:
+        """Of a namespace, or with none of the whole cluster."""
+        for version in sorted(self.served.failed | self.served.malformed):
+            self.hidden[Hidden(version, "", False, "this API does not say which kinds it has")] = (
+                None
+            )
+        return self.several((k for k in self._contents if k.namespaced or not namespace), namespace)

@@ -1,0 +1,1 @@
+"""`trimtab explain`, on one cluster under stock's manager."""
