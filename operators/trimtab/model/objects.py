@@ -109,6 +109,14 @@ class Whole(Object, frozen=True, kw_only=True):
         return cast(Json, msgspec.json.decode(self.encoded))
 
 
+class Computed(Object, frozen=True):
+    """A projection whose fields, beyond the metadata, are worked out by code."""
+
+    @classmethod
+    def compute(cls, obj: Object, data: bytes | msgspec.Raw) -> Self:
+        raise NotImplementedError
+
+
 T = TypeVar("T", bound=Object)
 Decoder = Callable[[bytes | msgspec.Raw], T]
 
@@ -120,6 +128,8 @@ def decoder(projection: type[T]) -> Decoder[T]:
 
 @cache
 def _decoder(projection: type[Object]) -> Decoder[Object]:
+    if issubclass(projection, Computed):
+        return lambda data: projection.compute(_decoder(Object)(data), data)
     decode = msgspec.json.Decoder(projection).decode
     if not issubclass(projection, Whole):
         return decode

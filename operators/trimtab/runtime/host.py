@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 import kopf
@@ -31,7 +31,13 @@ class Host:
         self._options: Options | None = None
         self._alone = kopf_settings.kopf_run_loads_only_trimtab()
         self._subjects: set[Source[Object]] = set()
-        self._installed = False
+        self._registry: kopf.OperatorRegistry | None = None
+        self._begin_run(None)
+
+    def _begin_run(self, loop: asyncio.AbstractEventLoop | None) -> None:
+        """KopfRunner runs the same handlers again and again, each time on a new loop."""
+        self._loop = loop
+        self._stop_guest: Callable[[], Awaitable[None]] | None = None
         self._process: Process | None = None
         self._server: Server | None = None
         self._elector: Elector | None = None
@@ -77,11 +83,24 @@ class Host:
         self._running.services.cache.kopf_feeds[source].deliver(event)
 
     def install(self) -> None:
-        if not self._installed:
-            self._installed = True
+        if self._registry is None:
+            self._registry = kopf.get_default_registry()
             kopf.on.startup(id="trimtab", errors=kopf.ErrorsMode.PERMANENT)(self._start)
             kopf.on.login(id="trimtab")(self._log_in)
             kopf.on.cleanup(id="trimtab")(self._stop)
+
+    async def share(
+        self, settings: kopf.OperatorSettings, stop: Callable[[], Awaitable[None]]
+    ) -> Process | None:
+        """The controllers' process, started if need be, or None if this operator has none.
+
+        `stop` is awaited before that process ends.
+        """
+        if self._registry is not kopf.get_default_registry():
+            return None
+        await self._start(settings)
+        self._stop_guest = stop
+        return self._running
 
     @property
     def _running(self) -> Process:
@@ -89,6 +108,9 @@ class Host:
         return self._process
 
     async def _start(self, settings: kopf.OperatorSettings, **_: Any) -> None:
+        if self._loop is asyncio.get_running_loop():
+            return
+        self._begin_run(asyncio.get_running_loop())
         if self._alone:
             kopf_settings.tune(settings)
         # Kopf's default ends the process after two minutes without the server.
@@ -143,6 +165,9 @@ class Host:
         self._begin_to_stop()
         if self._resigning is not None:
             await self._resigning
+        if self._stop_guest is not None:
+            await self._stop_guest()
+        self._loop = None
         if self._server is not None:
             self._server.stop()
         if self._process is not None:

@@ -2,6 +2,8 @@
 
 import itertools
 import logging
+import os
+import threading
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -40,8 +42,20 @@ def kopf_run_loads_only_trimtab() -> bool:
     context = click.get_current_context(silent=True)
     if context is None or "modules" not in context.params:
         return False
+    # As under KopfRunner, where a later run in this process may load a user's handlers.
+    if threading.current_thread() is not threading.main_thread():
+        return False
     ours = all(module.startswith("trimtab.") for module in context.params["modules"])
     return ours and not context.params["paths"]
+
+
+def kopf_run_namespaces() -> list[str]:
+    """Those of `-n`, which Kopf tells no handler. Empty if Kopf was started by other means."""
+    context = click.get_current_context(silent=True)
+    if context is None or "modules" not in context.params:
+        return []
+    given = [*context.params.get("namespaces", ()), os.environ.get("KOPF_RUN_NAMESPACE")]
+    return [name for name in given if name]
 
 
 def configure_logs(format_: str, verbosity: int) -> None:

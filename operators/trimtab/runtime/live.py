@@ -80,9 +80,9 @@ class LiveReader:
         return None if page.metadata.next_page else await _decoded(source, page)
 
     async def pages(
-        self, source: Source[T], page_timeout: float | None = None
+        self, source: Source[T], page_timeout: float | None = None, size: int | None = None
     ) -> AsyncIterator[Listing[T]]:
-        query = {"limit": str(PAGE_SIZE)}
+        query = {"limit": str(size or PAGE_SIZE)}
         page = await self._fetch(source, query, page_timeout)
         while token := page.metadata.next_page:
             # The server prepares the next page while this one is decoded.

@@ -1,0 +1,38 @@
+"""Trimtab's cache and queue, for your own Kopf operator. docs/python-api.md is the manual.
+
+    PODS = api.Kind("v1", "Pod")
+    pods = api.Store(PODS, indexes={"node": "spec.nodeName"})
+
+    @kopf.on.delete("nodes")
+    def evacuate(name, **_):
+        for pod in pods.find("node", name):
+            api.blocking(PODS.delete(pod))
+
+The names in `__all__` are public and stay compatible. The modules inside this package are not.
+Importing it registers no Kopf handler: the first `Kind` does, to start and stop with the operator.
+"""
+
+from trimtab.api._connection import blocking
+from trimtab.api._errors import ApiError, Error, NotSynced
+from trimtab.api._frozen import thaw
+from trimtab.api._kind import Kind
+from trimtab.api._objects import Metadata, Object, OwnerReference
+from trimtab.api._reconciler import Reconciler, reconciler
+from trimtab.api._store import Store
+from trimtab.model.objects import Key
+
+__all__ = [
+    "ApiError",
+    "Error",
+    "Key",
+    "Kind",
+    "Metadata",
+    "NotSynced",
+    "Object",
+    "OwnerReference",
+    "Reconciler",
+    "Store",
+    "blocking",
+    "reconciler",
+    "thaw",
+]

@@ -1,0 +1,141 @@
+"""What the API has while an operator runs, and the way to it from another thread."""
+
+import asyncio
+import concurrent.futures
+import difflib
+import threading
+from collections.abc import AsyncIterator, Awaitable, Iterator, Sequence
+from contextvars import ContextVar
+from dataclasses import replace
+from typing import Any, ClassVar, TypeVar, overload
+
+import msgspec
+
+from trimtab.api._errors import NotSynced
+from trimtab.model import kinds
+from trimtab.runtime.client import ApiError, Client, Fence
+from trimtab.runtime.controller import Services
+from trimtab.runtime.feed import Feed
+from trimtab.runtime.tasks import Tasks
+
+V = TypeVar("V")
+
+RECONCILE_FENCE: ContextVar[Fence | None] = ContextVar("fence", default=None)
+"""Set within a reconcile, whose writes must stop when its Lease is lost."""
+
+
+class _Resource(msgspec.Struct):
+    name: str = ""
+    kind: str = ""
+    namespaced: bool = False
+
+
+class _Resources(msgspec.Struct):
+    resources: list[_Resource] | None = None
+
+
+class Connection:
+    """One run of an operator. Declarations outlive it: a test runs the same operator again."""
+
+    latest: ClassVar["Connection | None"] = None
+
+    def __init__(self, services: Services, namespaces: Sequence[str]) -> None:
+        self.loop = asyncio.get_running_loop()
+        self._thread = threading.current_thread()
+        self.services = replace(services, tasks=Tasks(), client_of=lambda _: services.client)
+        self.namespaces = namespaces
+        """Those that Kopf serves: `*` for all, and none if we cannot tell."""
+        self.feeds: dict[Feed[Any], float] = {}
+        """The feeds of the users' stores, each with the time of the last write that it missed."""
+        self.elected_at = -1.0
+        self.closed = False
+        self._kinds: dict[tuple[str, str], kinds.Kind] = {}
+
+    @property
+    def is_open(self) -> bool:
+        return not self.closed and self.loop.is_running()
+
+    @property
+    def is_here(self) -> bool:
+        return threading.current_thread() is self._thread
+
+    @property
+    def client(self) -> Client:
+        return replace(self.services.client, fence=RECONCILE_FENCE.get())
+
+    async def resolve(self, api_version: str, name: str) -> kinds.Kind:
+        """By the one document that needs no rights. The runtime's discovery needs the cluster's."""
+        if (api_version, name) not in self._kinds:
+            self._kinds[api_version, name] = await self._discover(api_version, name)
+        return self._kinds[api_version, name]
+
+    async def _discover(self, api_version: str, name: str) -> kinds.Kind:
+        group, _, version = api_version.rpartition("/")
+        try:
+            data = await self.client.read(f"/{'apis' if group else 'api'}/{api_version}")
+            resources = msgspec.json.decode(data, type=_Resources).resources or []
+        except msgspec.DecodeError as error:
+            raise ApiError(0, f"the answer is not a list of kinds: {error}") from None
+        except ApiError as error:
+            if error.code != 404:
+                raise
+            resources = []
+        offered = {r.kind.lower(): r for r in resources if kinds.is_addressable(r.name)}
+        if (found := offered.get(name.lower())) and found.kind == name:
+            return kinds.Kind(group, version, name, found.name, found.namespaced)
+        close = difflib.get_close_matches(name.lower(), offered, n=1, cutoff=0.8)
+        remedy = f"did you mean {offered[close[0]].kind}?" if close else "is its CRD installed?"
+        raise ApiError(404, f"the server has no kind {name} in {api_version}: {remedy}", "NotFound")
+
+
+def current() -> Connection:
+    connection = Connection.latest
+    if connection is None or not connection.is_open:
+        raise NotSynced(
+            "the operator is not running: use trimtab.api from handlers and reconcilers, "
+            "and declare its kinds and stores above the start-up handlers that use them"
+        )
+    return connection
+
+
+def here() -> Connection:
+    if not (connection := current()).is_here:
+        raise RuntimeError("this is not the operator's event loop: use trimtab.api.blocking()")
+    return connection
+
+
+@overload
+def blocking(call: Awaitable[V], /) -> V: ...
+@overload
+def blocking(call: AsyncIterator[V], /) -> Iterator[V]: ...
+def blocking(call: Awaitable[V] | AsyncIterator[V], /) -> V | Iterator[V]:
+    """In place of `await` and `async for` in a plain `def` handler, or in any other thread."""
+    if isinstance(call, AsyncIterator):
+        return _iterate(call)
+    try:
+        if (connection := current()).is_here:
+            raise RuntimeError("blocking() would stop the operator's event loop: use await here")
+    except (NotSynced, RuntimeError):
+        if asyncio.iscoroutine(call):
+            call.close()
+        raise
+
+    async def awaited() -> V:
+        return await call
+
+    future = asyncio.run_coroutine_threadsafe(awaited(), connection.loop)
+    while connection.is_open and not future.done():
+        concurrent.futures.wait([future], timeout=0.5)
+    if future.cancelled() or not future.done():
+        raise NotSynced("the operator has stopped")
+    return future.result()
+
+
+def _iterate(items: AsyncIterator[V]) -> Iterator[V]:
+    async def following() -> list[V]:
+        async for item in items:
+            return [item]
+        return []
+
+    while found := blocking(following()):
+        yield found[0]

@@ -1,0 +1,129 @@
+"""Starts and stops with Kopf all that a user has declared."""
+
+import asyncio
+import inspect
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import kopf
+
+from trimtab.api._connection import Connection
+from trimtab.api._election import Election, placed
+from trimtab.api._scope import EVERYWHERE
+from trimtab.api._view import View
+from trimtab.model.errors import UserError, exit_with
+from trimtab.model.objects import Key
+from trimtab.runtime import kopf_settings
+from trimtab.runtime.host import host
+from trimtab.runtime.logs import log
+from trimtab.runtime.options import read_options
+from trimtab.runtime.process import Process, load_credentials
+
+
+@dataclass(eq=False)
+class Declared:
+    """A reconciler."""
+
+    lease: Key | None
+    start: Callable[[Connection, Election], None]
+    module: dict[str, Any]
+    """The globals of the module that declared it."""
+
+
+@dataclass(eq=False)
+class Declarations:
+    """They belong to a Kopf registry, as handlers do."""
+
+    stores: list[Callable[[Connection], View]] = field(default_factory=list)
+    _reconcilers: list[Declared] = field(default_factory=list)
+    _elections: dict[Key | None, Election] = field(default_factory=dict)
+    _connection: Connection | None = None
+    _own_process: Process | None = None
+    _keeper: asyncio.Task[None] | None = None
+    _handlers: int = 0
+
+    def add_reconciler(self, new: Declared) -> None:
+        if self._connection is not None and self._connection.is_open:
+            raise RuntimeError("the operator is running: declare reconcilers when a module loads")
+        # KopfRunner executes a file anew for each run, and leaves the last run's handlers in place.
+        self._reconcilers = [
+            old
+            for old in self._reconcilers
+            if old.module is new.module or _file_of(old.module) != _file_of(new.module)
+        ]
+        self._reconcilers.append(new)
+
+        async def start(**_: Any) -> None:
+            if new in self._reconcilers and self._connection is not None:
+                lease = new.lease and placed(new.lease, self._connection)
+                new.start(self._connection, self._elections[lease])
+
+        # A handler of its own, so that it begins after the user's start-up handlers above it.
+        self._handlers += 1
+        kopf.on.startup(id=f"trimtab.api/reconciler-{self._handlers}")(start)
+
+    async def start(self, settings: kopf.OperatorSettings, **_: Any) -> None:
+        try:
+            if Connection.latest is not None and Connection.latest.is_open:
+                raise UserError("another operator of this process uses trimtab.api: stop it first")
+            process = await host.share(settings, self.stop)
+            self._own_process = None
+            if process is None:
+                options = read_options(os.environ)
+                process = self._own_process = Process(options, await load_credentials(options))
+        except UserError as error:
+            await asyncio.sleep(0)  # Or Python warns of those of Kopf's tasks that never began.
+            exit_with(error)
+        log.info("trimtab.api uses the API server at %s", process.credentials.server)
+        everywhere = settings.peering.clusterwide
+        namespaces = [EVERYWHERE] if everywhere else kopf_settings.kopf_run_namespaces()
+        connection = self._connection = Connection.latest = Connection(process.services, namespaces)
+        leases = {each.lease and placed(each.lease, connection) for each in self._reconcilers}
+        self._elections = {lease: Election(lease, connection) for lease in leases}
+        self._keeper = asyncio.create_task(self._keep(connection), name="trimtab.api")
+        # Registered this late, it comes after the user's, which can therefore still use the API.
+        kopf.on.cleanup(id="trimtab.api")(self.stop)
+        await asyncio.gather(*(election.start() for election in self._elections.values()))
+        # Kopf calls no handler of an object before this returns.
+        await asyncio.gather(*[view_in(connection).settle() for view_in in self.stores])
+
+    async def stop(self, **_: Any) -> None:
+        if (keeper := self._keeper) is not None:
+            self._keeper = None
+            keeper.cancel()
+            await asyncio.wait([keeper])
+
+    async def _keep(self, connection: Connection) -> None:
+        """Kopf runs no clean-up after a failed start-up, but it does cancel every task."""
+        try:
+            await asyncio.Event().wait()
+        finally:
+            await asyncio.gather(*(election.resign() for election in self._elections.values()))
+            connection.closed = True
+            await connection.services.tasks.cancel_all()
+            if self._own_process is not None:
+                await self._own_process.stop()
+
+
+_by_registry: WeakKeyDictionary[kopf.OperatorRegistry, Declarations] = WeakKeyDictionary()
+
+
+def declarations() -> Declarations:
+    registry = kopf.get_default_registry()
+    if registry not in _by_registry:
+        new = _by_registry[registry] = Declarations()
+        kopf.on.startup(id="trimtab.api", errors=kopf.ErrorsMode.PERMANENT)(new.start)
+    return _by_registry[registry]
+
+
+def require_plain_function(function: object, what: str) -> None:
+    if function is not None and (not callable(function) or inspect.iscoroutinefunction(function)):
+        raise TypeError(f"{what} must be a function, and not an async one: {function!r}")
+
+
+def _file_of(module: dict[str, Any]) -> object:
+    path = module.get("__file__")
+    return os.path.realpath(path) if path else id(module)

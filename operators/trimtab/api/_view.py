@@ -1,0 +1,170 @@
+"""A user's store while an operator runs: the runtime's stores behind it, one for each namespace."""
+
+import asyncio
+import time
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from trimtab.api._connection import RECONCILE_FENCE, Connection
+from trimtab.api._entries import Unwrapper, projection_for
+from trimtab.api._errors import NotSynced
+from trimtab.api._indexes import BY_NAMESPACE_OR_LABEL, add_index
+from trimtab.api._scope import Scope
+from trimtab.model import kinds
+from trimtab.model.objects import Key, Object
+from trimtab.model.view import BY_OWNER, Index, Source
+from trimtab.runtime.client import ApiError
+from trimtab.runtime.feed import Feed
+from trimtab.runtime.logs import log
+
+_USER = "trimtab.api"
+_LONGEST_WAIT = 60.0
+_POLL = 0.02
+_LONGEST_DISCOVERY_DELAY = 5.0
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    api_version: str
+    kind: str
+    schema: type | None
+    scope: Scope
+    transform: Callable[[Any], Any] | None
+    indexes: Mapping[str, Callable[[Any], object]]
+
+    def __str__(self) -> str:
+        return f"Store({self.api_version} {self.kind}{self.scope})"
+
+
+class View:
+    kind: kinds.Kind
+    unwrap: Unwrapper
+
+    def __init__(self, request: Request, connection: Connection) -> None:
+        self.connection = connection
+        self.feeds: dict[str, Feed[Object]] = {}
+        """By namespace, where the empty one stands for all."""
+        self.bound = asyncio.Event()
+        """Set once the server has the kind. Only then are there `kind`, `unwrap` and feeds."""
+        self._request = request
+        self._indexes: dict[tuple[Feed[Object], str], Index[Object]] = {}
+        self._failure = ""
+        connection.services.tasks.spawn(str(request), self._bind())
+
+    def check(self) -> None:
+        if (obstacle := self._obstacle()) is not None:
+            raise NotSynced(f"{self._request} is not synced: {obstacle}")
+
+    async def settle(self) -> None:
+        """Returns when it can be read, or when there is an error to tell in place of an answer."""
+        deadline = time.monotonic() + _LONGEST_WAIT
+        while self._obstacle() is not None and not self._is_failing():
+            if time.monotonic() > deadline:
+                return
+            await asyncio.sleep(_POLL)
+
+    def covers(self, namespace: str) -> bool:
+        return "" in self.feeds or namespace in self.feeds
+
+    def get(self, key: Key) -> Any:
+        [feed] = self._feeds_of(key.namespace)
+        return None if (obj := feed.store.get(key)) is None else self.unwrap(obj)
+
+    def keys(self) -> list[Key]:
+        return sorted(obj.key for feed in self.feeds.values() for obj in feed.store)
+
+    def select(self, namespace: str | None, labels: Mapping[str, str]) -> list[Any]:
+        terms: list[Hashable] = [*labels.items(), *([namespace] if namespace else [])]
+        found: list[Object] = []
+        for store in (feed.store for feed in self._feeds_of(namespace)):
+            if terms:
+                store.add_index(BY_NAMESPACE_OR_LABEL)
+                counts = {term: store.count(BY_NAMESPACE_OR_LABEL, term) for term in terms}
+                found += store.find(BY_NAMESPACE_OR_LABEL, min(counts, key=counts.__getitem__))
+            else:
+                found += store
+        matching = (obj for obj in found if labels.items() <= obj.metadata.labels.items())
+        return self._values(matching, namespace)
+
+    def find(self, index: str, value: Hashable, namespace: str | None) -> list[Any]:
+        found: list[Object] = []
+        for feed in self._feeds_of(namespace):
+            found += feed.store.find(self._indexes[feed, index], value)
+        return self._values(found, namespace)
+
+    def owned_by(self, uid: str, namespace: str | None) -> list[Any]:
+        found: list[Object] = []
+        for feed in self._feeds_of(namespace):
+            feed.store.add_index(BY_OWNER)
+            found += feed.store.find(BY_OWNER, uid)
+        return self._values(found, namespace)
+
+    def _values(self, found: Iterable[Object], namespace: str | None) -> list[Any]:
+        return [
+            self.unwrap(obj)
+            for obj in sorted(found, key=lambda obj: obj.key)
+            if self.unwrap.is_readable(obj)
+            and (not namespace or obj.metadata.namespace == namespace)
+        ]
+
+    def _feeds_of(self, namespace: str | None) -> Iterable[Feed[Object]]:
+        if not namespace or "" in self.feeds:
+            return self.feeds.values()
+        if namespace not in self.feeds:
+            raise LookupError(
+                f"{self._request} holds only {', '.join(self.feeds)}, so it knows nothing of the "
+                f"namespace {namespace!r}: widen its namespace=, or fetch from the Kind"
+            )
+        return [self.feeds[namespace]]
+
+    def _obstacle(self) -> str | None:
+        if not self.bound.is_set():
+            return self._failure or "its kind is being looked up"
+        for feed in self.feeds.values():
+            # A handler makes do with the last known state while a watch is down. A reconcile does
+            # not, since the last leader's writes may be missing from it.
+            stale = RECONCILE_FENCE.get() is not None and not feed.store.synced.is_set()
+            if stale or feed.store.listed_at <= self.connection.feeds[feed]:
+                return str(feed.error or "it is being listed")
+        return None
+
+    def _is_failing(self) -> bool:
+        errors = [feed.error for feed in self.feeds.values() if feed.error is not None]
+        return bool(self._failure) or any(error.code != 410 for error in errors)
+
+    async def _bind(self) -> None:
+        request, delay = self._request, 0.1
+        while True:
+            try:
+                kind = await self.connection.resolve(request.api_version, request.kind)
+                projection = projection_for(kind, request.schema, request.transform)
+                sources = request.scope.sources(kind, projection, self.connection.namespaces)
+                break
+            except ValueError as error:
+                self._fail(error, "cannot start")
+                return
+            except ApiError as error:
+                self._fail(error, "cannot start, and keeps trying")
+            await asyncio.sleep(delay := min(2 * delay, _LONGEST_DISCOVERY_DELAY))
+        self.kind, self.unwrap, self._failure = kind, Unwrapper(kind, request.schema), ""
+        for source in sources:
+            feed = self.feeds[source.namespace] = self._acquire(source)
+            for name, function in request.indexes.items():
+                self._indexes[feed, name] = add_index(feed.store, name, function, self.unwrap)
+        self.bound.set()
+
+    def _acquire(self, source: Source[Object]) -> Feed[Object]:
+        cache = self.connection.services.cache
+        if source.projection is Object and not source.scoped:
+            feed = cache.acquire_metadata(source.kind, _USER)
+        else:
+            feed = cache.acquire(source, _USER)
+        self.connection.feeds.setdefault(feed, -1.0)
+        feed.refresh(since=self.connection.elected_at)
+        return feed
+
+    def _fail(self, error: Exception, outlook: str) -> None:
+        if str(error) != self._failure:
+            self._failure = str(error)
+            log.warning("%s %s: %s", self._request, outlook, error)

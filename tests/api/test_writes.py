@@ -1,0 +1,109 @@
+"""Writes, and that the stores show them."""
+
+from concurrent.futures import ThreadPoolExecutor, wait
+
+import pytest
+
+from tests.support.objects import HOLD, config_map, named, owner_names
+from tests.support.proxy import calls
+from trimtab import api
+from trimtab.model.kinds import CONFIG_MAP
+from trimtab.runtime import receipts
+
+
+def test_a_write_returns_only_when_every_store_shows_it(space, operator, tenant, proxy):
+    maps, key = api.Kind("v1", "ConfigMap"), (space.namespace, "m")
+    stores = [
+        api.Store(maps),
+        api.Store(maps, labels={"in": "yes"}),
+        api.Store(api.Kind("v1", "ConfigMap", api.Object), fields="metadata.name=m"),
+    ]
+
+    def labels():
+        found = [api.thaw(store.get(key)) for store in stores]
+        return [obj and obj["metadata"]["labels"]["in"] for obj in found]
+
+    def after(write):
+        """What the stores say the moment that it returns, with their watches running late."""
+        with ThreadPoolExecutor() as threads:
+            with proxy.holding("configmaps"):
+                done = threads.submit(lambda: (api.blocking(write), labels())[1])
+                assert not wait([done], timeout=0.25).done
+            return done.result()
+
+    def by_another_client(write):
+        async def writing():
+            await maps.catch_up(write() or key)
+
+        return writing()
+
+    def label(value):
+        return {"metadata": {"labels": {"in": value}}}
+
+    body = named("m", namespace=space.namespace, labels={"in": "yes"}, finalizers=[HOLD])
+    with operator(kubeconfig=tenant("configmaps", server=proxy.url)):
+        assert after(maps.create(body)) == ["yes"] * 3
+        assert after(maps.patch(key, label("no"))) == ["no", None, "no"]
+        assert after(maps.patch(key, label("never"))) == ["never", None, "never"]
+        for value, scoped in [("yes", "yes"), ("no", None)]:
+            theirs = by_another_client(lambda v=value: space.patch(CONFIG_MAP, "m", label(v)))
+            assert after(theirs) == [value, scoped, value]
+        assert after(maps.delete(key)) == ["no", None, "no"]
+        assert stores[2].get(key).metadata.deletion_timestamp
+        assert after(maps.patch(key, {"metadata": {"finalizers": None}})) == [None] * 3
+        del body["metadata"]["finalizers"]
+        assert after(maps.apply(body, manager="a&b")) == ["yes"] * 3
+        assert space.get(CONFIG_MAP, "m")["metadata"]["managedFields"][0]["manager"] == "a&b"
+        assert after(by_another_client(lambda: space.delete(CONFIG_MAP, "m") and None)) == [None] * 3
+
+
+def test_lost_replies_and_dead_watches(space, operator, tenant, proxy, monkeypatch):
+    maps = api.Kind("v1", "ConfigMap")
+    store = api.Store(maps)
+    monkeypatch.setattr(receipts, "PATIENCE", 0.3)
+    with operator(kubeconfig=tenant("configmaps", server=proxy.url)):
+        api.blocking(maps.create(named("first", namespace=space.namespace)))
+        proxy.silence("configmaps")
+        api.blocking(maps.create(named("unheard", namespace=space.namespace)))
+        assert len(store.keys()) == 2
+
+        proxy.inject(calls("create", "configmaps"), 504, applied=True)
+        for count, metadata in enumerate([{"name": "lost"}, {"generateName": "lost-"}], start=3):
+            with proxy.holding("configmaps"):
+                with pytest.raises(api.ApiError, match="cannot create ConfigMap") as raised:
+                    api.blocking(maps.create({"metadata": metadata | {"namespace": space.namespace}}))
+                assert (raised.value.code, len(store.keys())) == (504, count)
+
+        with proxy.holding("configmaps"):
+            proxy.inject(calls("list", "configmaps"), 503)
+            api.blocking(maps.delete((space.namespace, "first")))
+            with pytest.raises(api.NotSynced, match="injected"):
+                store.keys()
+
+
+def test_owners_namesakes_and_conflicts(space, operator):
+    maps = api.Kind("v1", "ConfigMap")
+    store = api.Store(maps)
+    config_map(space, "owner")
+    with operator():
+        owner = store.get((space.namespace, "owner"))
+        child = api.blocking(maps.create({"metadata": {"generateName": "child-"}}, owner=owner))
+        assert (owner_names(child), store.owned_by(owner)) == (["owner"], [child])
+        with pytest.raises(ValueError, match="cannot own a ConfigMap outside that namespace"):
+            api.blocking(maps.create(named("stray", namespace="default"), owner=owner))
+        with pytest.raises(ValueError, match="the body's kind is 'Secret'"):
+            api.blocking(maps.create(named("stray") | {"kind": "Secret"}, owner=owner))
+
+        edited = api.thaw(child) | {"data": {"a": "b"}}
+        assert api.blocking(maps.replace(edited))["data"] == store.get(child)["data"] == {"a": "b"}
+        with pytest.raises(api.ApiError) as raised:
+            api.blocking(maps.replace(edited | {"data": {}}))
+        assert (raised.value.code, raised.value.reason) == (409, "Conflict")
+
+        for _ in range(2):
+            api.blocking(maps.delete(child))
+        namesake = config_map(space, child["metadata"]["name"])
+        api.blocking(maps.delete(child))
+        with pytest.raises(api.ApiError, match=r"(?i)uid"):
+            api.blocking(maps.patch(child, {"data": {"a": "c"}}))
+        assert space.get(CONFIG_MAP, namesake) == namesake
