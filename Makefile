@@ -35,6 +35,7 @@ lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy examples/operator/websites.py
 	$(BIN)/lint-imports
 
 generate: .venv/installed

@@ -10,8 +10,8 @@ from kopf.testing import KopfRunner
 
 from tests.support.api import unique
 from tests.support.objects import named
-from trimtab.model.kinds import ACCESS_REVIEW, SERVICE_ACCOUNT, Kind
 from tests.support.waiting import eventually
+from trimtab.model.kinds import ACCESS_REVIEW, SERVICE_ACCOUNT, Kind
 
 RBAC = "rbac.authorization.k8s.io"
 

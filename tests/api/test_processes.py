@@ -43,7 +43,9 @@ def test_two_replicas_with_the_rights_of_one_namespace_beside_stock(bare, space,
     for child in replicas.values():
         child.wait_until(lambda child=child: "untouched" in child.output())
         assert "untouched: True kopf.zalando.org/KopfFinalizerMarker" in child.output()
-        assert "LISTEN" not in {c.status for c in psutil.Process(child.process.pid).net_connections()}
+        assert "LISTEN" not in {
+            c.status for c in psutil.Process(child.process.pid).net_connections()
+        }
     assert bare.api.list(LEASE, "trimtab.dev/installation") == []
 
     for name in sorted(replicas, key=lambda name: "standing by" in replicas[name].output()):

@@ -59,7 +59,11 @@ def test_indexes_scopes_and_shapes(bare, space, operator):
     namespaces = api.Store(api.Kind("v1", "Namespace"))
     with operator():
         a = pods.get((here, "a"))
-        assert (a["apiVersion"], a["kind"], "managedFields" in a["metadata"]) == ("v1", "Pod", False)
+        assert (a["apiVersion"], a["kind"], "managedFields" in a["metadata"]) == (
+            "v1",
+            "Pod",
+            False,
+        )
         with pytest.raises(TypeError, match="cannot be changed"):
             a["spec"]["containers"][0]["image"] = "other"
         with pytest.raises(TypeError, match="cannot be changed"):
@@ -116,7 +120,7 @@ def test_an_uncached_kind_is_read_live_in_pages(bare, space, operator):
 
 
 class Sized(api.Object, frozen=True):
-    data: dict[str, int] = {}
+    data: dict[str, int]
 
 
 def test_each_fault_is_named_and_harms_nothing_else(bare, space, operator, tenant, caplog):
@@ -130,7 +134,7 @@ def test_each_fault_is_named_and_harms_nothing_else(bare, space, operator, tenan
         "secrets is forbidden": api.Store(api.Kind("v1", "Secret")),
         "did you mean Deployment": api.Store(api.Kind("apps/v1", "deployments")),
         "labels='a b'.*unable to parse": api.Store(maps, labels="a b"),
-        "field label not supported": api.Store(maps, fields="data.size=1"),
+        "not a known field selector": api.Store(maps, fields="data.size=1"),
         "a Node is in no namespace": api.Store(api.Kind("v1", "Node"), namespace="default"),
         "is its CRD installed": (widgets := api.Store(api.Kind(late.api_version, late.name))),
     }
@@ -172,6 +176,10 @@ def test_kopfs_handlers_never_see_an_unfilled_store(space, operator, tenant, pro
     space.create(SECRET, named("token"))
     config_map(space, "asker")
     secrets, seen = api.Store(api.Kind("v1", "Secret")), {}
+
+    @kopf.on.startup()
+    def within_one_namespace(settings, **_):
+        settings.scanning.disabled = True
 
     @kopf.on.create("configmaps")
     def in_a_thread(**_):

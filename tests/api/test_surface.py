@@ -133,7 +133,9 @@ def test_nothing_can_be_changed_at_any_depth(change):
 def test_frozen_objects_compare_serialise_and_copy_as_plain_ones():
     plain = {"spec": {"ports": [{"port": 80}]}}
     obj = freeze(plain)
-    assert obj == plain == json.loads(json.dumps(obj)) == yaml.safe_load(yaml.safe_dump(api.thaw(obj)))
+    assert (
+        obj == plain == json.loads(json.dumps(obj)) == yaml.safe_load(yaml.safe_dump(api.thaw(obj)))
+    )
     for changeable in (api.thaw(obj), copy.deepcopy(obj), pickle.loads(pickle.dumps(obj))):
         changeable["spec"]["ports"][0]["port"] = 1
         changeable["spec"]["ports"].append({})
@@ -146,8 +148,8 @@ class Loose(msgspec.Struct):
 
 
 class Tree(api.Object, frozen=True):
-    children: list["Tree"] = []
-    leaves: dict[str, Loose | None] = {}
+    children: list["Tree"]
+    leaves: dict[str, Loose | None]
 
 
 async def awaiting(_):
@@ -174,7 +176,10 @@ def pods(**arguments):
         (lambda: pods(fields={"spec.nodeName": "a"}), "selector as text"),
         (lambda: pods(indexes={"image": "spec.containers[*].image"}), "is not a field"),
         (lambda: pods(transform=awaiting), "not an async one"),
-        (lambda: pods(indexes={"node": "spec.nodeName"}).find("nod", "a"), "no index 'nod'.*'node'"),
+        (
+            lambda: pods(indexes={"node": "spec.nodeName"}).find("nod", "a"),
+            "no index 'nod'.*'node'",
+        ),
         (lambda: pods().list(labels="app=web"), "takes a mapping"),
         (lambda: pods().list(), "the operator is not running"),
         (lambda: api.blocking(api.Kind("v1", "Pod").fetch_all()), "the operator is not running"),

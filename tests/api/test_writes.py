@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.objects import HOLD, config_map, named, owner_names
 from tests.support.proxy import calls
+from tests.support.waiting import becomes
 from trimtab import api
 from trimtab.model.kinds import CONFIG_MAP
 from trimtab.runtime import receipts
@@ -54,7 +55,24 @@ def test_a_write_returns_only_when_every_store_shows_it(space, operator, tenant,
         del body["metadata"]["finalizers"]
         assert after(maps.apply(body, manager="a&b")) == ["yes"] * 3
         assert space.get(CONFIG_MAP, "m")["metadata"]["managedFields"][0]["manager"] == "a&b"
-        assert after(by_another_client(lambda: space.delete(CONFIG_MAP, "m") and None)) == [None] * 3
+        assert (
+            after(by_another_client(lambda: space.delete(CONFIG_MAP, "m") and None)) == [None] * 3
+        )
+
+
+def test_a_late_watch_does_not_bring_a_deleted_object_back(space, operator, tenant, proxy):
+    maps, shown = api.Kind("v1", "ConfigMap"), []
+    store = api.Store(maps)
+
+    def at_each_event(obj):
+        shown.append((store.get(obj), store.list(), store.keys()))
+        return []
+
+    api.reconciler(store, lease=None, watches={store: at_each_event})(lambda key: None)
+    with operator(kubeconfig=tenant("configmaps", server=proxy.url)):
+        with proxy.holding("configmaps"):
+            api.blocking(maps.delete(config_map(space, "brief")))
+        becomes(lambda: shown, [(None, [], [])] * 2)
 
 
 def test_lost_replies_and_dead_watches(space, operator, tenant, proxy, monkeypatch):
@@ -71,7 +89,9 @@ def test_lost_replies_and_dead_watches(space, operator, tenant, proxy, monkeypat
         for count, metadata in enumerate([{"name": "lost"}, {"generateName": "lost-"}], start=3):
             with proxy.holding("configmaps"):
                 with pytest.raises(api.ApiError, match="cannot create ConfigMap") as raised:
-                    api.blocking(maps.create({"metadata": metadata | {"namespace": space.namespace}}))
+                    api.blocking(
+                        maps.create({"metadata": metadata | {"namespace": space.namespace}})
+                    )
                 assert (raised.value.code, len(store.keys())) == (504, count)
 
         with proxy.holding("configmaps"):

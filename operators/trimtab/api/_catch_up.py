@@ -7,6 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 from trimtab.api._connection import Connection
+from trimtab.api._lag import Lag
+from trimtab.model.view import Source
 from trimtab.model import kinds
 from trimtab.model.objects import Key, Object, version_number
 from trimtab.runtime import receipts
@@ -38,7 +40,7 @@ def _concerns(feed: Feed[Any], kind: kinds.Kind, key: Key) -> bool:
 
 async def _wait(connection: Connection, receipt: Receipt) -> None:
     feed, source = receipt.feed, receipt.feed.store.source
-    live = LiveReader(connection.services.client)
+    live, lag = LiveReader(connection.services.client), connection.feeds[feed]
     try:
         # Without a name there is nothing to wait for but a new list.
         if not receipt.key.name or (feed.error and feed.error.code in (400, 401, 403, 404)):
@@ -50,17 +52,16 @@ async def _wait(connection: Connection, receipt: Receipt) -> None:
                         await asyncio.wait_for(receipt.wait(live), _USUAL_LAG)
                     if not receipt.shown():
                         receipt.condition = None
-                receipt.condition = receipt.condition or await _ask(live, feed, receipt.key)
+                receipt.condition = receipt.condition or await _ask(live, source, receipt.key, lag)
                 await receipt.wait(live)
     finally:
         if not receipt.shown():
-            connection.feeds[feed] = max(connection.feeds[feed], receipt.written_at)
+            lag.missed_write_at = max(lag.missed_write_at, receipt.written_at)
             feed.refresh(since=receipt.written_at)
 
 
-async def _ask(live: LiveReader, feed: Feed[Object], key: Key) -> Condition:
+async def _ask(live: LiveReader, source: Source[Object], key: Key, lag: Lag) -> Condition:
     """Within the store's selectors, so that the server judges them and we need not."""
-    source = feed.store.source
     name = key.name.replace("\\", "\\\\").replace(",", "\\,").replace("=", "\\=")
     fields = ",".join(filter(None, [source.field_selector, f"metadata.name={name}"]))
     one = replace(source, projection=Object, namespace=key.namespace, field_selector=fields)
@@ -68,6 +69,5 @@ async def _ask(live: LiveReader, feed: Feed[Object], key: Key) -> Condition:
     if listing.objects:
         return receipts.at_version(listing.objects[0].version)
     absent_at = version_number(listing.version)
-    return lambda store, key: (
-        store.listed_at >= 0 and ((obj := store.get(key)) is None or obj.version > absent_at)
-    )
+    lag.note_absence(key, absent_at)
+    return lambda store, key: (obj := store.get(key)) is None or obj.version > absent_at

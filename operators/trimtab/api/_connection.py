@@ -12,6 +12,7 @@ from typing import Any, ClassVar, TypeVar, overload
 import msgspec
 
 from trimtab.api._errors import NotSynced
+from trimtab.api._lag import Lag
 from trimtab.model import kinds
 from trimtab.runtime.client import ApiError, Client, Fence
 from trimtab.runtime.controller import Services
@@ -45,8 +46,8 @@ class Connection:
         self.services = replace(services, tasks=Tasks(), client_of=lambda _: services.client)
         self.namespaces = namespaces
         """Those that Kopf serves: `*` for all, and none if we cannot tell."""
-        self.feeds: dict[Feed[Any], float] = {}
-        """The feeds of the users' stores, each with the time of the last write that it missed."""
+        self.feeds: dict[Feed[Any], Lag] = {}
+        """The feeds of the users' stores."""
         self.elected_at = -1.0
         self.closed = False
         self._kinds: dict[tuple[str, str], kinds.Kind] = {}

@@ -15,7 +15,9 @@ _ATOMS = (str, int, float, type(None), bytes, date, time, timedelta, Decimal, En
 
 
 def _refuse(*_: Any, **__: Any) -> NoReturn:
-    raise TypeError("a cached object cannot be changed: trimtab.api.thaw(obj) gives a copy that can")
+    raise TypeError(
+        "a cached object cannot be changed: trimtab.api.thaw(obj) gives a copy that can"
+    )
 
 
 # Subclasses, so that they equal the dicts and lists that an operator compares them with, and any

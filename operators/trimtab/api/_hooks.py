@@ -5,12 +5,13 @@ import inspect
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import kopf
 
-from trimtab.api._connection import Connection
+from trimtab.api._connection import Connection, current
 from trimtab.api._election import Election, placed
 from trimtab.api._scope import EVERYWHERE
 from trimtab.api._view import View
@@ -69,14 +70,18 @@ class Declarations:
         try:
             if Connection.latest is not None and Connection.latest.is_open:
                 raise UserError("another operator of this process uses trimtab.api: stop it first")
-            process = await host.share(settings, self.stop)
             self._own_process = None
-            if process is None:
+            if not await host.share(settings, partial(self._join, settings), self.stop):
                 options = read_options(os.environ)
-                process = self._own_process = Process(options, await load_credentials(options))
+                self._own_process = Process(options, await load_credentials(options))
+                await self._join(settings, self._own_process)
         except UserError as error:
             await asyncio.sleep(0)  # Or Python warns of those of Kopf's tasks that never began.
             exit_with(error)
+        # Kopf calls no handler of an object before this returns.
+        await asyncio.gather(*[view_in(current()).settle() for view_in in self.stores])
+
+    async def _join(self, settings: kopf.OperatorSettings, process: Process) -> None:
         log.info("trimtab.api uses the API server at %s", process.credentials.server)
         everywhere = settings.peering.clusterwide
         namespaces = [EVERYWHERE] if everywhere else kopf_settings.kopf_run_namespaces()
@@ -87,8 +92,6 @@ class Declarations:
         # Registered this late, it comes after the user's, which can therefore still use the API.
         kopf.on.cleanup(id="trimtab.api")(self.stop)
         await asyncio.gather(*(election.start() for election in self._elections.values()))
-        # Kopf calls no handler of an object before this returns.
-        await asyncio.gather(*[view_in(connection).settle() for view_in in self.stores])
 
     async def stop(self, **_: Any) -> None:
         if (keeper := self._keeper) is not None:

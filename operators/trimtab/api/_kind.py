@@ -64,7 +64,12 @@ class Kind(Generic[T]):
         return None if found is None else cast(T, Unwrapper(kind, self._schema)(found))
 
     async def fetch_pages(
-        self, *, namespace: Namespaces = None, labels: Labels = "", fields: str = "", size: int = 500
+        self,
+        *,
+        namespace: Namespaces = None,
+        labels: Labels = "",
+        fields: str = "",
+        size: int = 500,
     ) -> AsyncIterator[list[T]]:
         """Lists in pages of at most `size` objects. The scope is given as for a `Store`.
 

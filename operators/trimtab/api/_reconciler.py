@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any
 
 import kopf
 
@@ -133,9 +133,10 @@ class _Run:
         if self._wiring is None:
             self._early[key] = min(delay, self._early.get(key, delay))
         else:
-            self._wiring.queue.add_after(key, delay)
+            namespace = key.namespace if self._subjects.kind.namespaced else ""
+            self._wiring.queue.add_after(Key(namespace, key.name), delay)
 
-    async def _run(self) -> NoReturn:
+    async def _run(self) -> None:
         spec = self._spec
         try:
             stores = (spec.store, *spec.owns, *spec.watches)
@@ -147,12 +148,11 @@ class _Run:
             while self._early:
                 self.enqueue(*self._early.popitem())
             runner.start()
-            while True:
-                if spec.resync is None:
-                    await asyncio.Event().wait()
-                await asyncio.sleep(spec.resync or 0)
+            while spec.resync is not None:
+                await asyncio.sleep(spec.resync)
                 for enqueue in runner.wiring.resyncs:
                     enqueue()
+            await asyncio.Event().wait()
         finally:
             self._threads.shutdown(wait=False, cancel_futures=True)
 
@@ -210,8 +210,9 @@ class _Run:
             return Plan()
         return Plan(wake_after=None if result is None else _seconds(result, "the result"))
 
-    async def _call(self, key: Key) -> Delay | None:
+    async def _call(self, key: Key) -> object:
         function, task = self._spec.function, asyncio.current_task()
+        result: object
         try:
             if inspect.iscoroutinefunction(function):
                 result = function(key)

@@ -88,7 +88,8 @@ class Store(Generic[T]):
 
         Raises `Error` if it exists but does not fit the schema, or the transform failed on it.
         """
-        return self._read(lambda view: view.get(key_of(key, view.kind)))
+        found: T | None = self._read(lambda view: view.get(key_of(key, view.kind)))
+        return found
 
     def keys(self) -> builtins.list[Key]:
         """The keys of all objects, even of those that cannot be read."""

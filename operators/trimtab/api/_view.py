@@ -10,6 +10,7 @@ from trimtab.api._connection import RECONCILE_FENCE, Connection
 from trimtab.api._entries import Unwrapper, projection_for
 from trimtab.api._errors import NotSynced
 from trimtab.api._indexes import BY_NAMESPACE_OR_LABEL, add_index
+from trimtab.api._lag import Lag
 from trimtab.api._scope import Scope
 from trimtab.model import kinds
 from trimtab.model.objects import Key, Object
@@ -69,10 +70,12 @@ class View:
 
     def get(self, key: Key) -> Any:
         [feed] = self._feeds_of(key.namespace)
-        return None if (obj := feed.store.get(key)) is None else self.unwrap(obj)
+        obj = feed.store.get(key)
+        return self.unwrap(obj) if obj is not None and self._exists(obj) else None
 
     def keys(self) -> list[Key]:
-        return sorted(obj.key for feed in self.feeds.values() for obj in feed.store)
+        found = (obj for feed in self.feeds.values() for obj in feed.store)
+        return sorted(obj.key for obj in found if self._exists(obj))
 
     def select(self, namespace: str | None, labels: Mapping[str, str]) -> list[Any]:
         terms: list[Hashable] = [*labels.items(), *([namespace] if namespace else [])]
@@ -105,8 +108,13 @@ class View:
             self.unwrap(obj)
             for obj in sorted(found, key=lambda obj: obj.key)
             if self.unwrap.is_readable(obj)
+            and self._exists(obj)
             and (not namespace or obj.metadata.namespace == namespace)
         ]
+
+    def _exists(self, obj: Object) -> bool:
+        feed = self.feeds.get("") or self.feeds[obj.metadata.namespace]
+        return not self.connection.feeds[feed].is_outdated(obj)
 
     def _feeds_of(self, namespace: str | None) -> Iterable[Feed[Object]]:
         if not namespace or "" in self.feeds:
@@ -125,7 +133,7 @@ class View:
             # A handler makes do with the last known state while a watch is down. A reconcile does
             # not, since the last leader's writes may be missing from it.
             stale = RECONCILE_FENCE.get() is not None and not feed.store.synced.is_set()
-            if stale or feed.store.listed_at <= self.connection.feeds[feed]:
+            if stale or feed.store.listed_at <= self.connection.feeds[feed].missed_write_at:
                 return str(feed.error or "it is being listed")
         return None
 
@@ -160,7 +168,7 @@ class View:
             feed = cache.acquire_metadata(source.kind, _USER)
         else:
             feed = cache.acquire(source, _USER)
-        self.connection.feeds.setdefault(feed, -1.0)
+        self.connection.feeds.setdefault(feed, Lag())
         feed.refresh(since=self.connection.elected_at)
         return feed
 

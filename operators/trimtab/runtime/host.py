@@ -21,6 +21,8 @@ from trimtab.runtime.process import Process, load_credentials
 from trimtab.runtime.session import open_session
 from trimtab.runtime.stopping import on_stop_signal
 
+_Join = Callable[[Process], Awaitable[None]]
+
 
 class Host:
     """Kopf's registry belongs to the process, so this does too: use the instance `host`."""
@@ -90,24 +92,29 @@ class Host:
             kopf.on.cleanup(id="trimtab")(self._stop)
 
     async def share(
-        self, settings: kopf.OperatorSettings, stop: Callable[[], Awaitable[None]]
-    ) -> Process | None:
-        """The controllers' process, started if need be, or None if this operator has none.
+        self, settings: kopf.OperatorSettings, join: _Join, stop: Callable[[], Awaitable[None]]
+    ) -> bool:
+        """Lets a guest join the controllers' process. False if this operator has no controllers.
 
-        `stop` is awaited before that process ends.
+        It joins before their first lists, unless those have begun, and is stopped before the end.
         """
         if self._registry is not kopf.get_default_registry():
-            return None
-        await self._start(settings)
+            return False
+        if self._loop is asyncio.get_running_loop():
+            await join(self._running)
+        else:
+            await self._start(settings, join)
         self._stop_guest = stop
-        return self._running
+        return True
 
     @property
     def _running(self) -> Process:
         assert self._process is not None, "Kopf calls no handler before start-up has finished"
         return self._process
 
-    async def _start(self, settings: kopf.OperatorSettings, **_: Any) -> None:
+    async def _start(
+        self, settings: kopf.OperatorSettings, join: _Join | None = None, **_: Any
+    ) -> None:
         if self._loop is asyncio.get_running_loop():
             return
         self._begin_run(asyncio.get_running_loop())
@@ -118,7 +125,7 @@ class Host:
         try:
             if not settings.peering.clusterwide:
                 raise UserError("the controllers serve the whole cluster: pass -A in place of -n")
-            await self._start_process(settings)
+            await self._start_process(settings, join)
         except UserError as error:
             await self._stop()
             await asyncio.sleep(0)  # Or Python warns of those of Kopf's tasks that never began.
@@ -127,7 +134,7 @@ class Host:
             await self._stop()  # Kopf runs no clean-up after a start-up that did not finish.
             raise
 
-    async def _start_process(self, settings: kopf.OperatorSettings) -> None:
+    async def _start_process(self, settings: kopf.OperatorSettings, join: _Join | None) -> None:
         options = self.options
         names = tuple(self.controllers)
         installation = name_installation(options, settings, names, self.replaces_stock)
@@ -144,6 +151,8 @@ class Host:
             process.services.gate.open()
         else:
             await self._elector.start()
+        if join is not None:
+            await join(process)
         process.start(list(self.controllers.values()))
 
     async def _log_in(self, **_: Any) -> kopf.AiohttpSession:
