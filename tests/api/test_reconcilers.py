@@ -8,6 +8,7 @@ from datetime import timedelta
 
 import kopf
 
+from tests.support.commands import ROOT
 from tests.support.objects import SECRET, config_map, named
 from tests.support.waiting import becomes, eventually, stays
 from trimtab import api
@@ -83,6 +84,18 @@ def test_what_brings_a_key_back(space, operator, caplog):
     ):
         assert line in caplog.text
     assert "AssertionError" not in caplog.text
+
+
+def test_the_manuals_operator(space, operator, caplog):
+    manual = (ROOT / "docs/python-api.md").read_text()
+    exec(manual.split("```python")[1].partition("```")[0], {"__name__": "mirror"})
+    space.create(CONFIG_MAP, named("a", labels={"mirror": ""}) | {"data": {"team": "default"}})
+    with operator():
+        for _ in range(2):
+            copy = eventually(lambda: space.get(CONFIG_MAP, "a-copy"))
+            assert copy["data"] == {"team": "default"}
+            space.delete(CONFIG_MAP, copy)
+        eventually(lambda: "default has 1" in caplog.text)
 
 
 def test_keys_run_side_by_side_but_never_twice_at_once(space, operator):

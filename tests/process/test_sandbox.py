@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -75,7 +76,7 @@ def test_kubebuilder_assets(tmp_path):
 
 @pytest.mark.packaging
 def test_installed_from_git_by_way_of_a_wheel(tmp_path):
-    """pip builds a wheel from the repository, so this shows both."""
+    """pip builds a wheel from the repository, so this shows both. It runs the example operator."""
     repository, venv = tmp_path / "repository", tmp_path / "venv"
     git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com"]
     subprocess.run([*git, "init", "-q", repository], check=True)
@@ -86,7 +87,11 @@ def test_installed_from_git_by_way_of_a_wheel(tmp_path):
     install = [venv / "bin/pip", "install", "--quiet", "--no-compile"]
     subprocess.run([*install, f"trimtab @ git+file://localhost{repository}"], check=True)
     assert "trimtab[sandbox]" in refusal([venv / "bin/trimtab", "sandbox"])
-    subprocess.run([*install, f"trimtab[sandbox] @ git+file://localhost{repository}"], check=True)
+    with_sandbox = f"trimtab[sandbox] @ git+file://localhost{repository}"
+    subprocess.run([*install, with_sandbox, "pytest"], check=True)
+    # A copy, so that nothing of the repository is on its path.
+    example = shutil.copytree(ROOT / "examples/operator", tmp_path / "example")
+    subprocess.run([venv / "bin/pytest", "-q"], check=True, cwd=example)
     with sandbox(command=[venv / "bin/trimtab"]) as process:
         api = Api(kubeconfig_of(process)).within("default")
         api.create(REPLICA_SET, replicas(REPLICA_SET, "web", 1))

@@ -8,9 +8,9 @@ from typing import Any
 
 from trimtab.api._connection import Connection
 from trimtab.api._lag import Lag
-from trimtab.model.view import Source
 from trimtab.model import kinds
 from trimtab.model.objects import Key, Object, version_number
+from trimtab.model.view import Source
 from trimtab.runtime import receipts
 from trimtab.runtime.client import ApiError
 from trimtab.runtime.feed import Feed
