@@ -67,7 +67,7 @@ def test_the_surface_is_as_promised_and_documented():
             if member[0] != "_" and (inspect.isfunction(value) or isinstance(value, property)):
                 public[f"{name}.{member}"] = value
     assert {name: shape(thing) for name, thing in public.items()} == SURFACE
-    assert sorted(name for name in vars(api) if name[0] != "_") == sorted(api.__all__)
+    assert sorted(name for name in vars(api) if name[0].isalpha()) == sorted(api.__all__)
     manual = (ROOT / "docs/python-api.md").read_text()
     assert [name for name, thing in public.items() if not thing.__doc__] == []
     assert [name for name in public if name.rpartition(".")[2] not in manual] == []
