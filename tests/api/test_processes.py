@@ -109,6 +109,7 @@ def report(key):
 """
 SHELF = """
 import queue
+import trimtab.controllers.replicaset  # So that it starts before the API does.
 from trimtab import api
 heard, pods = queue.Queue(), api.Store(api.Kind("v1", "Pod", api.Object))
 """

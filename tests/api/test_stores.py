@@ -99,6 +99,21 @@ def test_indexes_scopes_and_shapes(bare, space, operator):
         becomes(lambda: sorted(names(both.list(labels={"app": "db"}))), ["a", "c"])
 
 
+def test_a_store_follows_kopfs_namespaces(space, operator):
+    maps, here = api.Store(api.Kind("v1", "ConfigMap")), space.namespace
+    config_map(space, "mine")
+    for flags, expected in [
+        (["-n", here, "-n", "kube-system"], {here, "kube-system"}),
+        (["-n", "kube-system"], {"kube-system"}),
+    ]:
+        with operator(*flags):
+            assert {key.namespace for key in maps.keys()} == expected
+    with operator("-A"):
+        assert maps.get((here, "mine"))
+    with operator("-n", "t-*"), pytest.raises(api.NotSynced, match=r"'t-\*' is not the name"):
+        maps.keys()
+
+
 def test_an_uncached_kind_is_read_live_in_pages(bare, space, operator):
     for number in range(5):
         config_map(space, f"m{number}", labels={"odd": str(number % 2)})
