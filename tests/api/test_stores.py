@@ -107,7 +107,7 @@ def test_a_store_follows_kopfs_namespaces(space, operator):
         (["-n", "kube-system"], {"kube-system"}),
     ]:
         with operator(*flags):
-            assert {key.namespace for key in maps.keys()} == expected
+            assert {obj["metadata"]["namespace"] for obj in maps.list()} == expected
     with operator("-A"):
         assert maps.get((here, "mine"))
     with operator("-n", "t-*"), pytest.raises(api.NotSynced, match=r"'t-\*' is not the name"):
