@@ -7,7 +7,7 @@ from tests.bench.trial import seconds_between
 from trimtab.model.kinds import ENDPOINT_SLICE, POD
 
 # Lets the writes that follow from one change end before the next.
-_REST = 0.1
+_REST = 0.06
 
 
 def replacement_delays(trial, names):

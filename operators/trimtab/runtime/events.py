@@ -5,11 +5,11 @@ import time
 from collections import OrderedDict
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 from trimtab.model.actions import Event
-from trimtab.model.kinds import EVENT
-from trimtab.model.objects import Json
+from trimtab.model.kinds import EVENT, Kind
+from trimtab.model.objects import Json, Key
 from trimtab.model.times import format_time
 from trimtab.runtime.client import ApiError, Client
 from trimtab.runtime.gate import GateClosed
@@ -25,11 +25,22 @@ _ONE_MORE_EVERY = 300.0
 _LONGEST_MESSAGE = 1024
 
 
-@dataclass(eq=False)
+class _Subject(NamedTuple):
+    """All that an Event says of its object, which is too large to be remembered itself."""
+
+    kind: Kind
+    key: Key
+    uid: str
+    version: str
+
+
+@dataclass(eq=False, slots=True)
 class _Series:
     """One Event object on the server, counting its repeats."""
 
-    event: Event
+    about: _Subject
+    reason: str
+    warning: bool
     name: str
     first_seen: str
     last_seen: str = ""
@@ -37,8 +48,15 @@ class _Series:
     count: int = 0
     posted: bool = False
 
+    @classmethod
+    def begin(cls, event: Event, now: str) -> "_Series":
+        obj = event.about
+        about = _Subject(event.kind, obj.key, obj.uid, obj.metadata.resource_version)
+        name = f"{obj.metadata.name[:200].rstrip('.-')}.{time.time_ns():x}"
+        return cls(about, event.reason, event.warning, name, now)
 
-@dataclass
+
+@dataclass(slots=True)
 class _History:
     """One reason on one object."""
 
@@ -62,8 +80,7 @@ class Recorder:
         known = history.by_message
         combine = message not in known and len(known) >= _COMBINE_FROM - 1
         now = format_time(datetime.now(UTC))
-        name = f"{event.about.metadata.name[:200].rstrip('.-')}.{time.time_ns():x}"
-        series = known.setdefault(None if combine else message, _Series(event, name, now))
+        series = known.setdefault(None if combine else message, _Series.begin(event, now))
         series.count += 1
         series.last_seen = now
         series.message = _COMBINED + message if combine else message
@@ -101,7 +118,7 @@ class Recorder:
         return history
 
     async def _post(self, series: _Series) -> None:
-        namespace = series.event.about.metadata.namespace or "default"
+        namespace = series.about.key.namespace or "default"
         news = {"count": series.count, "lastTimestamp": series.last_seen, "message": series.message}
         if series.posted:
             path = EVENT.path(namespace, series.name)
@@ -116,19 +133,19 @@ class Recorder:
         await self._client.write("POST", EVENT.path(namespace), self._body(series) | news)
 
     def _body(self, series: _Series) -> Json:
-        event, about = series.event, series.event.about.metadata
+        about = series.about
         return {
             "metadata": {"name": series.name},
             "involvedObject": {
-                "apiVersion": event.kind.api_version,
-                "kind": event.kind.name,
-                "namespace": about.namespace,
-                "name": about.name,
+                "apiVersion": about.kind.api_version,
+                "kind": about.kind.name,
+                "namespace": about.key.namespace,
+                "name": about.key.name,
                 "uid": about.uid,
-                "resourceVersion": about.resource_version,
+                "resourceVersion": about.version,
             },
-            "type": "Warning" if event.warning else "Normal",
-            "reason": event.reason,
+            "type": "Warning" if series.warning else "Normal",
+            "reason": series.reason,
             "firstTimestamp": series.first_seen,
             "source": {"component": self._component},
             "reportingComponent": self._component,
