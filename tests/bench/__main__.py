@@ -5,13 +5,13 @@ import json
 import sys
 from pathlib import Path
 
-from tests.bench import delays, deletion, growth, replicas, rollouts, startup, steady
+from tests.bench import delays, deletion, explain, growth, replicas, rollouts, startup, steady
 from tests.bench.figures import Results
 from tests.bench.trial import start_trial
 
 WORKS = {
     work.name: work
-    for module in (replicas, rollouts, deletion, startup, growth, steady, delays)
+    for module in (replicas, rollouts, deletion, startup, growth, steady, delays, explain)
     for work in module.WORKS
 }
 

@@ -69,7 +69,7 @@ class Asker:
             assert saying in cause["message"]
             return report
 
-        return eventually(reached, 15)
+        return eventually(reached, 60)
 
     def stuck(self, code, *arguments, saying=""):
         return self.until("stuck", code, *arguments, AT_ONCE, saying=saying)

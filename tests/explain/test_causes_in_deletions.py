@@ -1,11 +1,11 @@
 import re
 
 from tests.explain.asking import AT_ONCE, PATIENT, Asker, codes, nodes
-from tests.explain.world import BY_HAND, VALIDATING, dead_webhook, hold, service
+from tests.explain.world import BY_HAND, VALIDATING, dead_webhook, hold, service, warn
 from tests.support.broken_apis import dead_api_service
-from tests.support.objects import HOLD, config_map, define, named, new_kind, pod, reference
+from tests.support.objects import HOLD, config_map, named, pod, reference
 from tests.support.waiting import eventually
-from trimtab.model.kinds import CONFIG_MAP, CRD, NAMESPACE, POD, SERVICE
+from trimtab.model.kinds import CONFIG_MAP, NAMESPACE, POD, SERVICE
 
 
 def names(report):
@@ -18,8 +18,15 @@ def test_a_finalizer_with_its_manager_and_its_wait(explain):
     assert report["cause"]["since"]
     text = explain("cm/settings", "-nheld", AT_ONCE).out
     assert re.match(r"configmap/settings  Terminating for \d+[ms]", text)
-    assert text.splitlines()[-1].startswith("    kubectl events --for configmap/settings -n held")
+    assert text.splitlines()[-1].startswith("    kubectl get deployments,statefulsets")
     assert "patch" not in text
+
+
+def test_a_finalizer_whose_controller_has_complained(world, explain):
+    api = world.space()
+    warn(api, hold(api, CONFIG_MAP, named("bucket")), "CleanupFailed", "the bucket is not empty")
+    report = explain.stuck("FinalizerPending", "cm/bucket", "-n", api.namespace, saying="not empty")
+    assert "not empty" in world.follow(report)
 
 
 def test_a_recent_deletion_is_not_stuck(explain):
@@ -105,13 +112,8 @@ def test_a_webhook_with_no_backend_holds_a_finalizer(world, explain):
 
 
 def test_a_crd_waits_for_its_objects(world, explain):
-    kind, api = define(world.api, new_kind()), world.space()
-    hold(api, kind, named("last"))
-    api.delete(CRD, str(kind))
-    report = explain.stuck("FinalizerPending", f"crd/{kind}")
-    assert names(report) == [str(kind), "last"]
-    api.release(kind, "last")
-    eventually(lambda: api.get(CRD, str(kind)) is None)
+    report = explain.stuck("FinalizerPending", f"crd/{world.relics}")
+    assert names(report) == [str(world.relics), "last"]
 
 
 def test_a_dead_api_service(world, explain):

@@ -1,14 +1,12 @@
 import re
-import shlex
 
 import pytest
 
 from tests.explain.asking import AT_ONCE, PATIENT, codes, nodes
-from tests.explain.world import BY_HAND, service, workload
-from tests.support.api import name_of
+from tests.explain.world import BY_HAND, job_spec, service, warn, workload
 from tests.support.objects import named, pod
 from tests.support.waiting import eventually
-from trimtab.model.kinds import DEPLOYMENT, EVENT, LEASE, POD, SERVICE
+from trimtab.model.kinds import CRON_JOB, DEPLOYMENT, LEASE, POD, SERVICE
 
 
 def path(report):
@@ -20,12 +18,6 @@ def write_waiting(world, app, reason, message):
     container = {"name": "main", "image": "app", "imageID": "", "ready": False, "state": state}
     status = {"status": {"containerStatuses": [container]}}
     world.api.within("work").patch(POD, world.pod_of("work", app), status, "status")
-
-
-def warn(api, about, reason, message):
-    subject = {"kind": "Pod", **{k: about["metadata"][k] for k in ("namespace", "name", "uid")}}
-    event = {"type": "Warning", "reason": reason, "message": message, "involvedObject": subject}
-    api.create(EVENT, named(f"{name_of(about)}.{reason.lower()}") | event)
 
 
 @pytest.mark.parametrize(
@@ -45,7 +37,6 @@ def warn(api, about, reason, message):
         ("work", "pod/bare", "CrashLoop", "keeps exiting", "Pod"),
         ("work", "ds/agent", "NotReady", "main is not ready", "DaemonSet Pod"),
         ("work", "deploy/paused", "Paused", "paused", "Deployment"),
-        ("work", "deploy/late", "DeadlineExceeded", "deadline", "Deployment ReplicaSet Pod"),
         ("work", "job/failed", "PodFailed", "exited with code 7", "Job Pod"),
         ("work", "job/overdue", "DeadlineExceeded", "deadline", "Job"),
         ("work", "job/suspended", "Paused", "suspended", "Job"),
@@ -70,14 +61,19 @@ def test_effects_are_shown_on_the_way_to_their_cause(explain):
     assert "JobFailed" in codes(explain.stuck("PodFailed", "job/failed", "-nwork"))
     assert "NoPodReady" in codes(explain.stuck("NotReady", "svc/sick", "-nnet"))
     assert "NoPodMatches" in codes(explain.stuck("QuotaExceeded", "svc/web", "-nquota"))
-    eventually(lambda: "ClaimUnbound" in codes(explain.json("pod/needy", "-nwork")))
+    assert "Unschedulable" in codes(explain.stuck("ClaimUnbound", "pod/needy", "-nwork"))
     # Its later pods wait for the first, which is no fault of the controller's.
     assert codes(explain.stuck("CrashLoop", "sts/db", "-nwork")) == {"CrashLoop"}
 
 
+def test_a_rollout_past_its_deadline_is_stuck_however_patient_we_are(explain):
+    report = explain.until("stuck", "DeadlineExceeded", "deploy/late", "-nwork", PATIENT)
+    assert path(report) == ["Deployment", "ReplicaSet", "Pod"]
+
+
 def test_the_nearest_labels_come_first(explain):
     message = explain.stuck("NoPodMatches", "svc/typo", "-nnet")["cause"]["message"]
-    assert "app=shpo,tier=front; the nearest are app=shop,tier=front on pod/shop" in message
+    assert message.endswith("app=shpo,tier=front; the nearest are app=shop,tier=front on pod/shop")
 
 
 def test_what_has_reached_its_goal_is_healthy(explain):
@@ -124,11 +120,16 @@ def test_a_webhook_with_no_backend_refuses_pods(explain):
 
 def test_a_dead_node_and_the_time_until_eviction(world, explain):
     report = explain.stuck("NodeNotReady", "deploy/stranded", "-nwork", saying="is evicted in")
-    assert re.search(r"the node dead is not ready .* in [1-5]m(\d+s)?$", report["cause"]["message"])
+    assert re.search(r"the node dead is not ready .* in [45]\dm(\d+s)?$", report["cause"]["message"])
     api = world.space()
     tolerant = {"nodeName": "dead", "tolerations": [{"operator": "Exists"}]}
     api.create(POD, pod("tolerant", spec=tolerant))
     explain.stuck("NodeNotReady", "po/tolerant", "-n", api.namespace, saying="will not be evicted")
+    with world.frozen_manager():
+        ready = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+        api.patch(POD, "tolerant", {"status": ready}, "status")
+        report = explain.stuck("NodeNotReady", "po/tolerant", "-n", api.namespace)
+        assert report["objects"][0]["state"] == "last reported as ready"
     api.delete(POD, "tolerant")
     explain.stuck(
         "NodeNotReady", "po/tolerant", "-n", api.namespace, saying="until the node returns"
@@ -138,11 +139,27 @@ def test_a_dead_node_and_the_time_until_eviction(world, explain):
 def test_the_suggested_command_resumes_a_rollout(world, explain):
     api = world.space()
     api.create(DEPLOYMENT, workload("web", paused=True))
-    command = explain.stuck("Paused", "deploy/web", "-n", api.namespace)["cause"]["command"]
-    program, *arguments = shlex.split(command)
-    assert program == "kubectl"
-    world.cluster.kubectl(*(word for word in arguments if not word.startswith("--kubeconfig")))
+    world.follow(explain.stuck("Paused", "deploy/web", "-n", api.namespace))
     explain.healthy("deploy/web", "-n", api.namespace)
+
+
+def test_a_rollout_that_replaces_crashing_pods_is_not_stuck(world, explain):
+    api = world.space()
+    api.create(DEPLOYMENT, workload("web", 1, "exit=1"))
+    explain.stuck("CrashLoop", "deploy/web", "-n", api.namespace)
+    api.patch(DEPLOYMENT, "web", workload("web", 1, "start-after=1h"))
+    explain.until("progressing", "PodStarting", "deploy/web", "-n", api.namespace)
+    assert explain.json("-n", api.namespace)["verdict"] == "progressing"
+
+
+def test_pods_that_their_node_rejects(world, explain):
+    api = world.space()
+    api.create(DEPLOYMENT, workload("web", pod_spec=BY_HAND))
+    created = world.pod_of(api.namespace, "web")
+    with world.frozen_manager():
+        api.patch(POD, created, {"status": {"phase": "Failed", "reason": "OutOfcpu"}}, "status")
+        explain.stuck("PodFailed", "deploy/web", "-n", api.namespace, saying="OutOfcpu")
+    explain.until("progressing", "PodStarting", "deploy/web", "-n", api.namespace)
 
 
 def test_many_pods_with_one_fault_are_counted(explain):
@@ -159,10 +176,13 @@ def test_no_live_controller_manager(world, explain):
     with world.frozen_manager():
         api.create(DEPLOYMENT, workload("web"))
         api.create(SERVICE, service("ready", {"app": "ready"}))
+        runs = {"schedule": "@every 1s", "jobTemplate": {"spec": job_spec()}}
+        api.create(CRON_JOB, named("often") | {"spec": runs | {"concurrencyPolicy": "Forbid"}})
         explain.until("progressing", "AwaitingController", "deploy/web", here, PATIENT)
         explain.stuck("AwaitingController", "svc/ready", here, saying="a manager renews the Lease")
         system.patch(LEASE, lease, {"spec": {"renewTime": "2020-01-01T00:00:00.000000Z"}})
         explain.until("stuck", "NoControllerManager", "deploy/web", here, PATIENT, saying=lease)
+        explain.stuck("NoControllerManager", "cj/often", here, saying="start the run of")
         assert lease in {top["name"] for top in explain.json("-A", PATIENT)["objects"]}
         system.delete(LEASE, lease)
         # One that runs without an election has no Lease, so only time tells.

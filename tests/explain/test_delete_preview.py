@@ -42,7 +42,7 @@ def foretold(report):
 
 def running_shop(world, explain):
     api = world.space()
-    web = api.create(DEPLOYMENT, workload("web", 2))
+    web = api.create(DEPLOYMENT, workload("web", 2, pod_spec={"terminationGracePeriodSeconds": 0}))
     front = api.create(SERVICE, service("web", {"app": "web"}))
     explain.healthy("deploy/web", "-n", api.namespace)
     eventually(lambda: api.get(kinds.ENDPOINTS, "web") and api.list(kinds.ENDPOINT_SLICE))
@@ -57,11 +57,17 @@ def test_owners_services_and_a_second_living_owner(world, explain):
     api.create(SECRET, owned("both-doomed", web, child))
     config_map(api, "shared", child, other)
     config_map(api, "orphaned", config_map(api, "orphaning", web, finalizers=["orphan"]))
+    account = api.create(kinds.SERVICE_ACCOUNT, owned("robot", web))
+    of_account = {"kubernetes.io/service-account.name": "robot"}
+    of_account["kubernetes.io/service-account.uid"] = account["metadata"]["uid"]
+    token = named("token", annotations=of_account) | {"type": "kubernetes.io/service-account-token"}
+    api.create(SECRET, token)
+    eventually(lambda: "token" in api.get(SECRET, "token").get("data", {}))
     before = census(api)
     report = explain.json("deploy/web", "--delete", "-n", api.namespace)
     text = explain("deploy/web", "--delete", "-n", api.namespace).out
     assert "configmap/shared  stays: configmap/other owns it too" in text
-    assert "would remove 10 objects" in text and report["verdict"] == "healthy"
+    assert "would remove 12 objects" in text and report["verdict"] == "healthy"
     assert census(api) == before
     api.delete(DEPLOYMENT, web)
     becomes(lambda: before - census(api), foretold(report))
@@ -110,6 +116,11 @@ def test_a_claim_takes_its_volume_if_the_reclaim_policy_says_so(world, explain):
     explain.stuck(
         "ClaimInUse", "pv", f"{api.namespace}-retain", saying="persistentvolumeclaim/retain"
     )
+
+
+def test_a_node_takes_its_pods(world, explain):
+    stranded = world.pod_of("work", "stranded")["metadata"]["name"]
+    assert ("Pod", stranded) in foretold(explain.json("node/dead", "--delete"))
 
 
 def test_invalid_owner_references_are_flagged(world, explain):

@@ -4,9 +4,10 @@ Each namespace has one theme, and nothing here harms another namespace.
 """
 
 import contextlib
+import shlex
 import signal
 
-from tests.support.api import unique
+from tests.support.api import name_of, unique
 from tests.support.objects import (
     HOLD,
     NOWHERE,
@@ -21,9 +22,11 @@ from tests.support.waiting import eventually
 from trimtab.diagnosis.shapes import WEBHOOK_KINDS
 from trimtab.model.kinds import (
     CONFIG_MAP,
+    CRD,
     CRON_JOB,
     DAEMON_SET,
     DEPLOYMENT,
+    EVENT,
     JOB,
     NAMESPACE,
     NODE,
@@ -40,6 +43,7 @@ VALIDATING = WEBHOOK_KINDS[1]
 USER = "explainer"
 BY_HAND = {"nodeName": "by-hand"}
 """On that node the tests write a pod's status, as its kubelet would."""
+_FOR_AN_HOUR = {"operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 3599}
 _STOCK_FLAGS = (
     "--node-monitor-period=1s",
     "--node-startup-grace-period=1s",
@@ -94,6 +98,16 @@ def hold(api, kind, body, manager="backup-operator"):
     return created
 
 
+def warn(api, about, reason, message):
+    subject = {
+        "apiVersion": "v1",
+        "kind": about.get("kind", "Pod"),
+        **{k: about["metadata"][k] for k in ("namespace", "name", "uid")},
+    }
+    event = {"type": "Warning", "reason": reason, "message": message, "involvedObject": subject}
+    api.create(EVENT, named(f"{name_of(about)}.{reason.lower()}") | event)
+
+
 def dead_webhook(api, resource, *operations):
     """For one namespace. Its Service does not exist, so the server has no address to try."""
     webhook = {
@@ -120,6 +134,7 @@ class World:
         self.kubeconfig = cluster.plane.kubeconfig_for(USER, "system:masters")
         # Stock's garbage collector learns of later kinds only every 30 s.
         self.widgets, self.gadgets = define(self.api, new_kind()), define(self.api, new_kind())
+        self.relics = define(self.api, new_kind())
         ready = {"conditions": [{"type": "Ready", "status": "True"}]}
         closed = {"spec": {"unschedulable": True}}
         self.api.create(NODE, named("by-hand") | closed | {"status": ready})
@@ -130,7 +145,8 @@ class World:
         self._services(self.space("net"))
         self.space("calm").create(DEPLOYMENT, workload("web", 2))
         self.api.within("calm").create(SERVICE, service("web", {"app": "web"}))
-        self.stock = cluster.start_stock(*_STOCK_FLAGS, controllers=None)
+        key = f"--service-account-private-key-file={cluster.plane.account_key.key}"
+        self.stock = cluster.start_stock(*_STOCK_FLAGS, key, controllers=None)
 
     def space(self, name=None, **labels):
         api = self.api.within(name or unique("t"))
@@ -140,6 +156,12 @@ class World:
 
     def pod_of(self, namespace, app):
         return eventually(lambda: self.api.within(namespace).list(POD, f"app={app}"), 60)[0]
+
+    def follow(self, report):
+        """Runs the command that a report suggests."""
+        program, *arguments = shlex.split(report["cause"]["command"])
+        assert program == "kubectl" and arguments[-1] == f"--kubeconfig={self.kubeconfig}"
+        return self.cluster.kubectl(*arguments[:-1])
 
     def restricted(self, *resources, verbs=("get", "list")):
         """The kubeconfig of a user who may read only these."""
@@ -187,6 +209,8 @@ class World:
         held.create(VOLUME_CLAIM, claim("data"))
         held.create(POD, pod("user", spec=BY_HAND | mounting("data")))
         held.delete(VOLUME_CLAIM, "data")
+        hold(self.space("relics"), self.relics, named("last"))
+        self.api.delete(CRD, str(self.relics))
         for name in ("leaving", "guarded"):
             self.api.delete(NAMESPACE, name)
 
@@ -198,7 +222,7 @@ class World:
             ("slow", "start-after=1h", None),
             ("pull", None, BY_HAND),
             ("config", None, BY_HAND),
-            ("stranded", None, {"nodeName": "dead"}),
+            ("stranded", None, {"nodeName": "dead", "tolerations": [_FOR_AN_HOUR]}),
         ]:
             api.create(DEPLOYMENT, workload(name, 1, script, pod_spec))
         api.create(DEPLOYMENT, workload("many", 5, pod_spec=NOWHERE))

@@ -121,9 +121,9 @@ class _Reading:
                 problem = error.code == 403, str(error)
         except (msgspec.DecodeError, ValueError) as error:
             problem = False, str(error)
-        self._snapshot.answers[query] = found
         if problem:
-            self._snapshot.hidden[Hidden(str(source.kind), source.namespace, *problem)] = None
+            found.hidden = Hidden(str(source.kind), source.namespace, *problem)
+        self._snapshot.answers[query] = found
 
     async def _home(self) -> list[Traced]:
         """A mistyped namespace must not pass for one in which all is well."""
@@ -131,7 +131,7 @@ class _Reading:
             return []
         query = Query(source_of(NAMESPACE), name)
         await self._fetch(query)
-        found = self._snapshot.answers[query]
+        found = self._snapshot.read(*query)
         if found.complete and not found.objects:
             raise UserError(f"there is no namespace {name}{await self._hint(NAMESPACE, '', name)}")
         return list(found.objects)

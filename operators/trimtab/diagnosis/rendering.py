@@ -141,7 +141,7 @@ class Text:
         message = cause.message[:_LONGEST_MESSAGE] + "..." * (len(cause.message) > _LONGEST_MESSAGE)
         notes = [] if cause.stuck else ["not stuck yet"]
         if cause.since:
-            notes.insert(0, f"for {span((self.report.now - cause.since).total_seconds())}")
+            notes.insert(0, f"began {span((self.report.now - cause.since).total_seconds())} ago")
         details = f"{where}: {message}" + (f" ({', '.join(notes)})" if notes else "")
         return _style(cause.code, "red" if cause.stuck else "yellow") + printable(details)
 
@@ -150,7 +150,7 @@ class Text:
         title = _style(opening, "red") if cause.stuck else _style("In progress:", "yellow")
         yield f"{title} {self._cause(cause, f' in {step.label}')}"
         if cause.stuck:
-            yield f"{_style('Next:')} {cause.next.advice}:"
+            yield f"{_style('Next:')} {printable(cause.next.advice)}:"
             yield f"    {printable(self.shell.command(cause.next))}"
 
     def _hidden(self) -> Iterator[str]:

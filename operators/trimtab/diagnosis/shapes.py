@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 import msgspec
 
 from trimtab.model import kinds, placement
+from trimtab.model.endpoints import Endpoint
 from trimtab.model.kinds import Kind
 from trimtab.model.objects import Json, Metadata, Object, Record
 from trimtab.model.pods import Container as Ported
@@ -225,6 +226,7 @@ class WorkloadSpec(Record, frozen=True):
     schedule: str = ""
     time_zone: str | None = None
     concurrency_policy: str = ""
+    starting_deadline_seconds: int | None = None
 
 
 class WorkloadStatus(Status, frozen=True):
@@ -261,6 +263,10 @@ class Node(Specified[NodeSpec], frozen=True):
 
 class Service(Specified[ServiceSpec], frozen=True):
     pass
+
+
+class Slice(Traced, frozen=True):
+    endpoints: tuple[Endpoint, ...] | None = None
 
 
 class NamespaceSpec(Record, frozen=True):
@@ -350,6 +356,7 @@ SHAPES: Mapping[Kind, type[Traced]] = {
     kinds.POD: Pod,
     kinds.NODE: Node,
     kinds.SERVICE: Service,
+    kinds.ENDPOINT_SLICE: Slice,
     kinds.NAMESPACE: Namespace,
     kinds.API_SERVICE: ApiService,
     kinds.VOLUME_CLAIM: Claim,

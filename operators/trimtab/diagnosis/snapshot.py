@@ -29,6 +29,8 @@ class Found(Generic[T]):
     objects: Sequence[T] = ()
     complete: bool = True
     """If not, an object's absence from it means nothing."""
+    hidden: Hidden | None = None
+    """Why it is not."""
     _indexes: dict[object, Mapping[Hashable, list[T]]] = field(default_factory=dict)
 
     def by(self, index: Callable[[T], Iterable[Hashable]], value: Hashable) -> Sequence[T]:
@@ -81,6 +83,13 @@ class Snapshot:
         return kind in self._kinds
 
     def read(self, source: Source[T], name: str = "") -> Found[T]:
+        found = self.glance(source, name)
+        if found.hidden:
+            self.hidden[found.hidden] = None
+        return found
+
+    def glance(self, source: Source[T], name: str = "") -> Found[T]:
+        """For a second opinion, whose lack is not worth a word."""
         query = Query(source, name)
         if (known := self.answers.get(query)) is not None:
             return known
@@ -96,7 +105,8 @@ class Snapshot:
                 raise Unread([query])
             if everywhere is None:
                 raise Unread([whole])
-        part = Found(everywhere.by(_namespace, source.namespace), everywhere.complete)
+        objects = everywhere.by(_namespace, source.namespace)
+        part = Found(objects, everywhere.complete, everywhere.hidden)
         self.answers[query] = part
         return part
 

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 import msgspec
 
-from trimtab.diagnosis.findings import Cause, Code, Next, Step, counted, kubectl, label
+from trimtab.diagnosis.findings import Cause, Code, Next, Step, counted, kubectl
 from trimtab.diagnosis.look import Look
 from trimtab.diagnosis.rules.backends import dead_webhooks
 from trimtab.diagnosis.rules.managers import awaiting
@@ -23,6 +23,11 @@ _REMOVED_BY = {
     "batch.kubernetes.io/job-tracking": "job",
     "kubernetes.io/pvc-protection": "persistentvolumeclaim-protection",
     "kubernetes.io/pv-protection": "persistentvolume-protection",
+}
+_CONDITIONS = {
+    "foregroundDeletion": "its dependents are gone",
+    "kubernetes.io/pvc-protection": "no pod uses it",
+    "kubernetes.io/pv-protection": "no claim is bound to it",
 }
 _CRD_CLEANUP = "customresourcecleanup.apiextensions.k8s.io"
 _MOST_NAMED = 3
@@ -97,24 +102,23 @@ def _one(look: Look, kind: Kind, obj: Object, finalizer: str) -> Step:
     cause = Cause(
         Code.FINALIZER_PENDING,
         f"{subject} has not been removed",
-        kubectl(advice, "events --for", kind, obj),
+        Next(advice, ("get", "deployments,statefulsets", "--all-namespaces")),
         look.overdue(parse_time(obj.metadata.deletion_timestamp)),
         since,
         reason="OwnFinalizersRemain",
     )
     if finalizer in _REMOVED_BY:
         message = f"{subject} waits until {_CONDITIONS[finalizer]}"
-        return Step(kind, obj, "", [replace(cause, message=message)])
+        show = kubectl("Have someone look who may see more", "explain", kind, obj)
+        return Step(kind, obj, "", [replace(cause, message=message, next=show)])
     if finalizer.startswith(CLEANUP_PREFIX):
         return _cleanup(look, kind, obj, finalizer.removeprefix(CLEANUP_PREFIX), cause)
+    event = look.warning(obj) if cause.stuck else None
+    if event and event.time >= (obj.metadata.deletion_timestamp or ""):
+        message = f"{cause.message}; the last warning is {event.reason}: {event.message}"
+        show = kubectl("See what its controller reports", "events --for", kind, obj)
+        cause = replace(cause, message=message, next=show)
     return Step(kind, obj, "", [cause])
-
-
-_CONDITIONS = {
-    "foregroundDeletion": "its dependents are gone",
-    "kubernetes.io/pvc-protection": "no pod uses it",
-    "kubernetes.io/pv-protection": "no claim is bound to it",
-}
 
 
 def _could_see_all(look: Look, kind: Kind, obj: Object, finalizer: str) -> bool:
@@ -179,11 +183,11 @@ def _instances(look: Look, definition: Object) -> list[Step]:
 def _cleanup(look: Look, kind: Kind, obj: Object, name: str, cause: Cause) -> Step:
     """A FinalizerPolicy's finalizer. The policy's status says what its controller knows."""
     policies = look.snapshot.read(POLICIES)
-    show = Next("See the policy's status", ("describe", label(FINALIZER_POLICY, name)))
-    cause = replace(cause, next=show)
     if (policy := policies.named(name)) is None:
-        gone = ", and its FinalizerPolicy does not exist" * policies.complete
+        uninstalled = look.snapshot.served.verbs and not look.snapshot.serves(FINALIZER_POLICY)
+        gone = ", and its FinalizerPolicy does not exist" * bool(policies.complete or uninstalled)
         return Step(kind, obj, "", [replace(cause, message=cause.message + gone)])
+    cause = replace(cause, next=kubectl("See its status", "describe", FINALIZER_POLICY, policy))
     children = []
     if cleanup := policy.spec.cleanup:
         jobs = look.snapshot.list(JOB, Workload, cleanup.namespace)

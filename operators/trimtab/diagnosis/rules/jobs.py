@@ -95,6 +95,9 @@ def _next_run(look: Look, found: Workload) -> datetime:
     """Without `timeZone` the manager's own zone counts, so the latest of all zones is taken."""
     spec = found.spec
     since = latest([found.status.last_schedule_time, found.metadata.creation_timestamp]) or look.now
+    deadline = spec.starting_deadline_seconds
+    if deadline is not None and deadline < look.age(since):
+        since = look.now - timedelta(seconds=deadline)
     zone = find_zone(spec.time_zone) if spec.time_zone else UTC
     if (due := parse_schedule(spec.schedule, zone).first_after(since)) is None:
         raise ValueError("it never fires")

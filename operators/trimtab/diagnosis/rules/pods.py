@@ -7,6 +7,7 @@ from trimtab.diagnosis.look import Look
 from trimtab.diagnosis.shapes import Claim, Condition, ContainerStatus, Node, Pod, latest
 from trimtab.model.kinds import NODE, POD, VOLUME_CLAIM
 from trimtab.model.times import parse_time
+from trimtab.model.view import Source
 
 _PULL_FAILURES = (
     "ErrImagePull",
@@ -31,6 +32,10 @@ def diagnose(look: Look, pod: Pod) -> Step:
     if phase == "Failed":
         return Step(POD, pod, phase, [_failure(pod)])
     if pod.ready:
+        # A dead node cannot take that back, and the node controller may not have yet.
+        home = look.snapshot.glance(Source(NODE, Node)).named(pod.spec.node_name)
+        if home and (dead := _dead_node(look, pod)):
+            return Step(POD, pod, "last reported as ready", [dead])
         return Step(POD, pod, "ready", _container_faults(look, pod))
     if not pod.spec.node_name:
         return Step(POD, pod, "not scheduled", [_unscheduled(look, pod)], _unbound(look, pod))

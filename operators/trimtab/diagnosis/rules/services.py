@@ -6,9 +6,8 @@ from collections.abc import Mapping, Sequence
 from trimtab.diagnosis.findings import Cause, Code, Next, Step, counted, kubectl
 from trimtab.diagnosis.look import Look
 from trimtab.diagnosis.rules.managers import awaiting
-from trimtab.diagnosis.shapes import WORKLOADS, Pod, Service, Workload, last_change
+from trimtab.diagnosis.shapes import WORKLOADS, Pod, Service, Slice, Workload, last_change
 from trimtab.diagnosis.snapshot import Found
-from trimtab.model.endpoints import Endpoint
 from trimtab.model.kinds import ENDPOINT_SLICE, JOB, POD, SERVICE
 from trimtab.model.objects import Key, Object
 from trimtab.model.selectors import Selector
@@ -16,18 +15,15 @@ from trimtab.model.selectors import Selector
 _SERVICE_NAME = "kubernetes.io/service-name"
 _API_SERVER = Key("default", "kubernetes")
 _MOST_NEAR = 3
+_NEARLY = 0.85
 _STATES = {True: "has ready endpoints", False: "no ready endpoints", None: "endpoints hidden"}
-
-
-class _Slice(Object, frozen=True):
-    endpoints: tuple[Endpoint, ...] | None = None
 
 
 def has_endpoints(look: Look, service: Service) -> bool | None:
     """None if that is hidden."""
     if service.spec.type == "ExternalName" or service.key == _API_SERVER:
         return True
-    slices = look.snapshot.list(ENDPOINT_SLICE, _Slice, service.metadata.namespace)
+    slices = look.snapshot.list(ENDPOINT_SLICE, Slice, service.metadata.namespace)
     own = slices.by(_labels, (_SERVICE_NAME, service.metadata.name))
     if any(each.conditions.ready is not False for s in own for each in s.endpoints or ()):
         return True
@@ -54,6 +50,8 @@ def diagnose(look: Look, service: Service) -> Step:
         cause = Cause(Code.NO_ENDPOINTS, "it has no ready endpoint, and its pods are hidden", show)
         return Step(SERVICE, service, state, [cause] * (served is False))
     causes, children = _missing_ports(service, matching), []
+    if served and causes:
+        state = "no endpoints for a port"
     if not served and not spec.publish_not_ready_addresses:
         children = look.troubled(POD, matching)
     if children and not any(pod.ready and pod.active for pod in matching):
@@ -156,4 +154,5 @@ def _nearest(wanted: Mapping[str, str], pods: Found[Pod]) -> list[str]:
         labels = ",".join(dict.fromkeys(own for _, own in best))
         scored.setdefault(labels, (-sum(score for score, _ in best), pod.metadata.name))
     ranked = sorted(scored, key=scored.__getitem__)[:_MOST_NEAR]
-    return [f"{labels} on pod/{scored[labels][1]}" for labels in ranked]
+    close_enough = [each for each in ranked if scored[each][0] <= _NEARLY * scored[ranked[0]][0]]
+    return [f"{labels} on pod/{scored[labels][1]}" for labels in close_enough]

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from trimtab.diagnosis import shapes
-from trimtab.diagnosis.findings import Step, span
+from trimtab.diagnosis.findings import Cause, Code, Next, Step, span
 from trimtab.diagnosis.look import Look
 from trimtab.diagnosis.rules import (
     backends,
@@ -16,10 +16,14 @@ from trimtab.diagnosis.rules import (
 )
 from trimtab.diagnosis.rules.managers import lapsed_manager
 from trimtab.diagnosis.snapshot import Unread
-from trimtab.model.kinds import CRON_JOB, JOB, LEASE, NAMESPACE, Kind
+from trimtab.model.kinds import CRON_JOB, JOB, LEASE, NAMESPACE, POD, Kind
 from trimtab.model.objects import Object
 
-_WORKLOAD_NAMES = {(kind.api_version, kind.name) for kind in shapes.WORKLOADS}
+_OWNED_KINDS = {
+    **shapes.DEPLOYMENTS,
+    **dict.fromkeys((*shapes.POD_KEEPERS, JOB), POD),
+    CRON_JOB: JOB,
+}
 
 
 def diagnose(look: Look, kind: Kind, obj: Object) -> Step:
@@ -53,11 +57,20 @@ def diagnose(look: Look, kind: Kind, obj: Object) -> Step:
 
 def survey(look: Look, namespace: str) -> list[Step]:
     """All that is stuck or on its way in a namespace, or with none in the cluster."""
-    subjects: list[tuple[Kind, Object]] = [
+    contents = look.snapshot.contents(namespace)
+    # Whether what a workload owns is a problem is for that workload's rule to say.
+    judged = {
+        (owned, obj.uid)
+        for kind, owned in _OWNED_KINDS.items()
+        for obj in (contents[kind].objects if kind in contents else ())
+        if not obj.terminating
+    }
+    subjects = [
         (kind, obj)
-        for kind, found in look.snapshot.contents(namespace).items()
+        for kind, found in contents.items()
         for obj in found.objects
-        if obj.terminating or (kind in shapes.SHAPES and not _is_history(obj))
+        if obj.terminating
+        or (kind in shapes.SHAPES and not ((o := obj.controller) and (kind, o.uid) in judged))
     ]
     steps, missing = [], set()
     for kind, obj in subjects:
@@ -77,22 +90,21 @@ def in_order(steps: list[Step]) -> list[Step]:
     return sorted(shown, key=lambda step: (not step.stuck, step.obj.key.namespace, step.label))
 
 
-def _is_history(obj: Object) -> bool:
-    """An ended pod or Job matters only if its owner's rule says so."""
-    owner = obj.controller
-    if owner is None or (owner.api_version, owner.kind) not in _WORKLOAD_NAMES:
-        return False
-    if isinstance(obj, shapes.Workload):
-        return obj.status.condition("Failed").holds
-    return isinstance(obj, shapes.Pod) and (obj.finished or owner.kind == JOB.name)
-
-
 def _terminating(look: Look, kind: Kind, obj: Object) -> Step:
     if kind == NAMESPACE and isinstance(obj, shapes.Namespace):
         step = namespaces.terminating(look, obj)
     else:
         step = finalizers.held(look, kind, obj, obj.metadata.finalizers)
     if isinstance(obj, shapes.Pod):
-        step = replace(step, causes=[*pods.stopping(look, obj), *step.causes])
+        stopping = pods.stopping(look, obj)
+        # A node confirms that a pod has stopped by deleting it once more.
+        late = any(cause.stuck for cause in stopping)
+        webhooks = backends.dead_webhooks(look, kind, obj, "DELETE") if late else []
+        step = Step(kind, obj, "", [*stopping, *step.causes], [*webhooks, *step.children])
     since = finalizers.deleted_at(obj)
+    if step.finding is None:
+        again = Next("Check the server's health", ("get", "--raw=/readyz?verbose"))
+        message = "the server has yet to remove it"
+        cause = Cause(Code.AWAITING_CONTROLLER, message, again, look.overdue(since), since)
+        step = replace(step, causes=[cause])
     return replace(step, state="Terminating" + (f" for {span(look.age(since))}" if since else ""))

@@ -9,7 +9,8 @@ from trimtab.diagnosis.rules.backends import refusal
 from trimtab.diagnosis.rules.managers import awaiting
 from trimtab.diagnosis.shapes import DEPLOYMENTS, Pod, Workload, last_change
 from trimtab.model.kinds import DAEMON_SET, POD, STATEFUL_SET, Kind
-from trimtab.model.objects import Object
+from trimtab.model.objects import Object, version_number
+from trimtab.shared.deployments.sets import REVISION
 
 _MOST_FAILED_SHOWN = 3
 
@@ -20,7 +21,12 @@ def deployment(look: Look, kind: Kind, found: Workload) -> Step:
     outdated = status.updated_replicas < spec.replicas or status.replicas > status.updated_replicas
     state = f"{status.available_replicas} of {spec.replicas} available"
     state += f", {status.updated_replicas} up to date" * outdated + ", paused" * spec.paused
-    step = Step(kind, found, state, [], look.troubled(set_kind, sets))
+    children = look.troubled(set_kind, sets)
+    newest = max(sets, key=_revision, default=None)
+    if not spec.paused and (moving := [c for c in children if c.obj is newest and not c.stuck]):
+        # The old pods may well be what this rollout is there to mend.
+        children = moving
+    step = Step(kind, found, state, [], children)
     progress, failure = status.condition("Progressing"), status.condition("ReplicaFailure")
     if progress.reason in ("ReplicaSetCreateError", "InvalidTemplate"):
         step = _joined(step, refused(look, kind, found, progress.words))
@@ -66,6 +72,8 @@ def keeper(look: Look, kind: Kind, found: Workload) -> Step:
     # These wait for a pod to be ready, or gone, before they make the next.
     takes_turns = kind in (STATEFUL_SET, DAEMON_SET) and any(pod.terminating for pod in pods)
     takes_turns |= spec.pod_management_policy == "OrderedReady" and bool(children)
+    # A DaemonSet's pods stay on nodes that would get no new one.
+    surplus = active > wanted and kind != DAEMON_SET
     if active < wanted and not takes_turns:
         step = _joined(step, missing_pods(look, kind, found, pods))
         if not step.causes:
@@ -79,7 +87,7 @@ def keeper(look: Look, kind: Kind, found: Workload) -> Step:
     elif _is_unseen(found):
         unseen = awaiting(look, kind.name.lower(), "see its latest change", last_change(found))
         step = replace(step, causes=[unseen])
-    elif (available < wanted or outdated or active > wanted) and not children:
+    elif (available < wanted or outdated or surplus) and not children:
         step = replace(step, causes=_unexplained(look, kind, found, pods, POD))
     return step
 
@@ -113,12 +121,17 @@ def _unexplained(
     task: str = "take the next step",
 ) -> list[Cause]:
     """Nothing below is at fault, which leaves the controller, unless what is below is hidden."""
-    if not look.snapshot.several([owned_kind], found.metadata.namespace)[owned_kind].complete:
+    below = look.snapshot.several([owned_kind, POD], found.metadata.namespace)
+    if not all(each.complete for each in below.values()):
         return []
     waits = found.spec.min_ready_seconds
     if waits:
         task += f", or its pods to stay ready for {waits}s"
     return [awaiting(look, kind.name.lower(), task, last_change(found, *owned), waits)]
+
+
+def _revision(found: Workload) -> int:
+    return version_number(found.metadata.annotations.get(REVISION, ""))
 
 
 def _is_unseen(found: Workload) -> bool:
