@@ -120,7 +120,9 @@ def test_a_webhook_with_no_backend_refuses_pods(explain):
 
 def test_a_dead_node_and_the_time_until_eviction(world, explain):
     report = explain.stuck("NodeNotReady", "deploy/stranded", "-nwork", saying="is evicted in")
-    assert re.search(r"the node dead is not ready .* in [45]\dm(\d+s)?$", report["cause"]["message"])
+    assert re.search(
+        r"the node dead is not ready .* in [45]\dm(\d+s)?$", report["cause"]["message"]
+    )
     api = world.space()
     tolerant = {"nodeName": "dead", "tolerations": [{"operator": "Exists"}]}
     api.create(POD, pod("tolerant", spec=tolerant))
