@@ -3,9 +3,9 @@ import re
 from tests.explain.asking import AT_ONCE, PATIENT, Asker, codes, nodes
 from tests.explain.world import BY_HAND, VALIDATING, dead_webhook, hold, service, warn
 from tests.support.broken_apis import dead_api_service
-from tests.support.objects import HOLD, config_map, named, pod, reference
+from tests.support.objects import HOLD, config_map, define, named, new_kind, pod, reference
 from tests.support.waiting import eventually
-from trimtab.model.kinds import CONFIG_MAP, NAMESPACE, POD, SERVICE
+from trimtab.model.kinds import CONFIG_MAP, CRD, NAMESPACE, POD, SERVICE
 
 
 def names(report):
@@ -92,6 +92,11 @@ def test_a_webhook_with_no_backend_holds_a_namespace(explain):
     assert {"settings", "uninstalled"} <= set(names(report))
 
 
+def test_a_namespace_whose_content_may_not_be_deleted(explain):
+    report = explain.stuck("DeletionRefused", "ns/protected", saying="settings are kept for ever")
+    assert names(report) == ["protected", "settings"]
+
+
 def test_a_webhook_with_no_backend_holds_a_finalizer(world, explain):
     api = world.space()
     hold(api, CONFIG_MAP, named("settings"))
@@ -129,3 +134,17 @@ def test_a_dead_api_service(world, explain):
         assert (calm["verdict"], calm["hidden"][0]["resource"]) == ("unknown", version)
         explain.healthy("deploy/web", "-ncalm")
     explain.healthy("-ncalm")
+
+
+def test_a_kind_that_cannot_be_listed_is_not_taken_for_empty(world, explain):
+    kind, api = define(world.api, new_kind(), "v2"), world.space()
+    api.create(kind, named("stored-as-v1"))
+    absent = {"service": {"namespace": "default", "name": "uninstalled"}}
+    webhook = {"conversionReviewVersions": ["v1"], "clientConfig": absent}
+    api.patch(CRD, str(kind), {"spec": {"conversion": {"strategy": "Webhook", "webhook": webhook}}})
+    try:
+        [hidden] = explain.until("unknown", None, "-n", api.namespace)["hidden"]
+    finally:
+        api.patch(CRD, str(kind), {"spec": {"conversion": {"strategy": "None", "webhook": None}}})
+    assert (hidden["resource"], hidden["forbidden"]) == (str(kind), False)
+    explain.healthy("-n", api.namespace)

@@ -37,6 +37,7 @@ from trimtab.model.kinds import (
     SERVICE_ACCOUNT,
     STATEFUL_SET,
     VOLUME_CLAIM,
+    Kind,
 )
 
 VALIDATING = WEBHOOK_KINDS[1]
@@ -128,6 +129,29 @@ def dead_webhook(api, resource, *operations):
     api.create(VALIDATING, named(api.namespace) | {"webhooks": [webhook]})
 
 
+def forbid_deleting_config_maps(api):
+    policies, bindings = (
+        Kind(
+            VALIDATING.group,
+            "v1",
+            f"ValidatingAdmission{name}",
+            f"validatingadmission{plural}",
+            False,
+        )
+        for name, plural in (("Policy", "policies"), ("PolicyBinding", "policybindings"))
+    )
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"]}
+    match = {
+        "resourceRules": [rule | {"operations": ["DELETE"]}],
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": api.namespace}},
+    }
+    refusal = {"expression": "false", "message": "settings are kept for ever"}
+    spec = {"matchConstraints": match, "validations": [refusal]}
+    api.create(policies, named(api.namespace) | {"spec": spec})
+    binding = {"policyName": api.namespace, "validationActions": ["Deny"]}
+    api.create(bindings, named(api.namespace) | {"spec": binding})
+
+
 class World:
     def __init__(self, cluster):
         self.cluster, self.api = cluster, cluster.api
@@ -200,6 +224,8 @@ class World:
         guarded = self.space("guarded")
         config_map(guarded, "settings")
         dead_webhook(guarded, "configmaps", "DELETE")
+        config_map(self.space("protected"), "settings")
+        forbid_deleting_config_maps(self.api.within("protected"))
         held = self.space("held")
         hold(held, CONFIG_MAP, named("settings"))
         owner = config_map(held, "owner")
@@ -211,7 +237,7 @@ class World:
         held.delete(VOLUME_CLAIM, "data")
         hold(self.space("relics"), self.relics, named("last"))
         self.api.delete(CRD, str(self.relics))
-        for name in ("leaving", "guarded"):
+        for name in ("leaving", "guarded", "protected"):
             self.api.delete(NAMESPACE, name)
 
     def _workloads(self, api):

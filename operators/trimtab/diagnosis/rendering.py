@@ -149,9 +149,9 @@ class Text:
         step, cause = finding
         title = _style(opening, "red") if cause.stuck else _style("In progress:", "yellow")
         yield f"{title} {self._cause(cause, f' in {step.label}')}"
-        if cause.stuck:
-            yield f"{_style('Next:')} {printable(cause.next.advice)}:"
-            yield f"    {printable(self.shell.command(cause.next))}"
+        lead = "Next:" if cause.stuck else "Wait. If it stays so:"
+        yield f"{_style(lead)} {printable(cause.next.advice)}:"
+        yield f"    {printable(self.shell.command(cause.next))}"
 
     def _hidden(self) -> Iterator[str]:
         forbidden = defaultdict[str, list[str]](list)
