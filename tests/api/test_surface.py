@@ -29,7 +29,6 @@ SURFACE = {
     "Kind.fetch_all": "(self, *, namespace=None, labels='', fields='')",
     "Kind.fetch_pages": "(self, *, namespace=None, labels='', fields='', size=500)",
     "Kind.patch": "(self, target, patch, *, status=False)",
-    "Kind.replace": "(self, body)",
     "Metadata": "name namespace uid resourceVersion generation labels annotations finalizers "
     "ownerReferences creationTimestamp deletionTimestamp",
     "NotSynced": "(message)",

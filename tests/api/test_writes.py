@@ -114,11 +114,14 @@ def test_owners_namesakes_and_conflicts(space, operator):
         with pytest.raises(ValueError, match="the body's kind is 'Secret'"):
             api.blocking(maps.create(named("stray") | {"kind": "Secret"}, owner=owner))
 
-        edited = api.thaw(child) | {"data": {"a": "b"}}
-        assert api.blocking(maps.replace(edited))["data"] == store.get(child)["data"] == {"a": "b"}
+        unchanged = {"metadata": {"resourceVersion": child["metadata"]["resourceVersion"]}}
+        patched = api.blocking(maps.patch(child, unchanged | {"data": {"a": "b"}}))
+        assert patched["data"] == store.get(child)["data"] == {"a": "b"}
         with pytest.raises(api.ApiError) as raised:
-            api.blocking(maps.replace(edited | {"data": {}}))
+            api.blocking(maps.patch(child, unchanged | {"data": None}))
         assert (raised.value.code, raised.value.reason) == (409, "Conflict")
+        with pytest.raises(ValueError, match="a patch of the status is written"):
+            api.blocking(maps.patch(child, {"ready": 1}, status=True))
 
         for _ in range(2):
             api.blocking(maps.delete(child))

@@ -111,21 +111,15 @@ class Kind(Generic[T]):
         encoding = "application/apply-patch+yaml"
         return await self._write(kind, key, "apply", "PATCH", path, sent, encoding)
 
-    async def replace(self, body: Mapping[str, Any]) -> T:
-        """Sends back a changed copy of a whole object. If it has changed since, the code is 409."""
-        if not isinstance(body, Mapping):
-            raise TypeError("a Struct lacks the fields that it does not name: use patch or apply")
-        if not metadata_of(body).get("resourceVersion"):
-            raise ValueError("replace needs metadata.resourceVersion: start from thaw(obj)")
-        kind = await self._resolve()
-        sent, key = _completed(kind, body, None)
-        return await self._write(kind, key, "replace", "PUT", kind.path(*key), sent)
-
     async def patch(self, target: Named, patch: Mapping[str, Any], *, status: bool = False) -> T:
         """Sends a JSON merge patch, with `status` to the status subresource.
 
-        Given an object, and not just a key, it never touches a namesake.
+        Given an object, and not just a key, it never touches a namesake. If the patch has a
+        `metadata.resourceVersion` and the object has changed since, the code is 409.
         """
+        # The server would ignore all of it, and answer that it has succeeded.
+        if status and not {"status", "metadata"} & set(patch):
+            raise ValueError("a patch of the status is written {'status': {...}}")
         kind, sent = await self._resolve(), thaw(patch)
         key, encoding = key_of(target, kind), "application/merge-patch+json"
         if uid := metadata_of(target).get("uid"):
