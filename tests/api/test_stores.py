@@ -38,13 +38,18 @@ def test_indexes_scopes_and_shapes(bare, space, operator):
     space.create(POD, pod("a", {"app": "web", "tier": "front"}, spec=NOWHERE))
     config_map(space, "owned", owner)
     second = {"containers": [{"name": n, "image": n} for n in ("app", "proxy")], **NOWHERE}
-    space.create(POD, pod("b", {"app": "web"}, spec=second))
+    space.create(POD, pod("b", {"app": "web", "example.com/team": "x"}, spec=second))
     other.create(POD, pod("c", {"app": "db"}, spec=NOWHERE))
     secret = named("token", annotations={LAST_APPLIED: "hush"}) | {"stringData": {"a": "hush"}}
     space.create(SECRET, secret)
 
     plain = api.Kind("v1", "Pod")
-    pods = api.Store(plain, indexes={"image": "spec.containers.image"})
+    indexes = {
+        "image": "spec.containers.image",
+        "team": "metadata.labels.example.com/team",
+        "pair": lambda p: (p["metadata"]["labels"]["app"], p["metadata"]["name"]),
+    }
+    pods = api.Store(plain, indexes=indexes)
     both = api.Store(plain, namespace=[here, there])
     typed = api.Store(
         api.Kind("v1", "Pod", Pod),
@@ -84,6 +89,14 @@ def test_indexes_scopes_and_shapes(bare, space, operator):
         assert names(pods.find("image", "app")) == ["a", "b"]
         assert names(pods.find("image", "proxy")) == names(typed.find("size", 2)) == ["b"]
         assert names(typed.find("where", "node", namespace=there)) == ["c"]
+        assert names(pods.find("team", "x")) == names(pods.find("pair", ("web", "b"))) == ["b"]
+        assert names(pods.find("pair", "web")) == ["a", "b"]
+        assert names(typed.find("size", 2, namespace="*")) == ["b"]
+        assert typed.list(namespace="*") == typed.list()
+        with pytest.raises(TypeError, match="takes one name"):
+            typed.find("size", 2, namespace=[here])
+        with pytest.raises(ValueError, match="a Namespace is in no namespace"):
+            namespaces.list(namespace=here)
         assert (names(front.list()), names(only_b.list())) == (["a"], ["b"])
         assert counts.list() == [{"n": 1}, {"n": 2}]
         assert names(maps.owned_by(owner)) == ["owned"]

@@ -180,6 +180,7 @@ def pods(**arguments):
             "no index 'nod'.*'node'",
         ),
         (lambda: pods().list(labels="app=web"), "takes a mapping"),
+        (lambda: pods().list(labels={"shard": 1}), "mapping of texts"),
         (lambda: pods().list(), "the operator is not running"),
         (lambda: api.blocking(api.Kind("v1", "Pod").fetch_all()), "the operator is not running"),
         (lambda: api.reconciler(api.Kind("v1", "Pod"), lease=None), "follows Stores"),

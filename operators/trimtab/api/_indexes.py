@@ -49,6 +49,9 @@ def add_index(
 def _several(result: Any) -> Iterable[Hashable]:
     if isinstance(result, str | bytes | Key) or not isinstance(result, Iterable):
         result = [result]
+    elif isinstance(result, tuple) and result:
+        # It may be one value in parts, such as (namespace, name), or several, such as finalizers.
+        result = [result, *result]
     return (value for value in result if value is not None)
 
 
@@ -68,6 +71,8 @@ def _descend(value: Any, names: Sequence[str]) -> list[Any]:
     if not names:
         return [value]
     if isinstance(value, Mapping):
+        if (dotted := ".".join(names)) in value:  # Such as the label app.kubernetes.io/name.
+            return _descend(value[dotted], ())
         return _descend(value.get(names[0]), names[1:])
     attribute = names[0]
     if isinstance(value, msgspec.Struct) and attribute in value.__struct_encode_fields__:

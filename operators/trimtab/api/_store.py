@@ -99,8 +99,8 @@ class Store(Generic[T]):
         self, *, namespace: str | None = None, labels: Mapping[str, str] | None = None
     ) -> builtins.list[T]:
         """All objects, or those in a namespace, or with all these labels. Both are indexed."""
-        if isinstance(labels, str):
-            raise TypeError("labels= takes a mapping here, such as {'app': 'web'}")
+        if isinstance(labels, str) or not all(isinstance(v, str) for v in (labels or {}).values()):
+            raise TypeError("labels= takes a mapping of texts here, such as {'app': 'web'}")
         return self._read(lambda view: view.select(namespace, labels or {}))
 
     def find(

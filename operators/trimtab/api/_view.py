@@ -11,7 +11,7 @@ from trimtab.api._entries import Unwrapper, projection_for
 from trimtab.api._errors import NotSynced
 from trimtab.api._indexes import BY_NAMESPACE_OR_LABEL, add_index
 from trimtab.api._lag import Lag
-from trimtab.api._scope import Scope
+from trimtab.api._scope import EVERYWHERE, Scope
 from trimtab.model import kinds
 from trimtab.model.objects import Key, Object
 from trimtab.model.view import BY_OWNER, Index, Source
@@ -78,6 +78,7 @@ class View:
         return sorted(obj.key for obj in found if self._exists(obj))
 
     def select(self, namespace: str | None, labels: Mapping[str, str]) -> list[Any]:
+        namespace = self._narrowing(namespace)
         terms: list[Hashable] = [*labels.items(), *([namespace] if namespace else [])]
         found: list[Object] = []
         for store in (feed.store for feed in self._feeds_of(namespace)):
@@ -91,6 +92,7 @@ class View:
         return self._values(matching, namespace)
 
     def find(self, index: str, value: Hashable, namespace: str | None) -> list[Any]:
+        namespace = self._narrowing(namespace)
         found: list[Object] = []
         for feed in self._feeds_of(namespace):
             found += feed.store.find(self._indexes[feed, index], value)
@@ -102,6 +104,16 @@ class View:
             feed.store.add_index(BY_OWNER)
             found += feed.store.find(BY_OWNER, uid)
         return self._values(found, namespace)
+
+    def _narrowing(self, namespace: str | None) -> str | None:
+        """Refuses what could match no object, since the empty answer would pass for a true one."""
+        if not isinstance(namespace, str | None):
+            raise TypeError(f"namespace= takes one name here, not {namespace!r}")
+        if namespace == EVERYWHERE and "" in self.feeds:
+            return None
+        if namespace and not self.kind.namespaced:
+            raise ValueError(f"a {self.kind.name} is in no namespace: leave out namespace=")
+        return namespace
 
     def _values(self, found: Iterable[Object], namespace: str | None) -> list[Any]:
         return [
