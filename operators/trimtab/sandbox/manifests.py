@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -57,21 +58,14 @@ def _as_file(manifest: Manifest, spare: Path) -> Path:
         manifest = json.dumps(dict(manifest))
     if isinstance(manifest, str) and ("\n" in manifest or manifest.lstrip().startswith("{")):
         # kubectl takes whatever starts with a brace for JSON, and YAML may too.
-        spare.write_text(manifest if _is_json(manifest) else f"---\n{manifest}", encoding="utf-8")
+        flow = re.match(r'\s*\{\s*[^"\s]', manifest)
+        spare.write_text(f"---\n{manifest}" if flow else manifest, encoding="utf-8")
         return spare
     if not isinstance(manifest, str | os.PathLike):
         raise TypeError(f"a manifest is a path, YAML text or a dict, not {type(manifest).__name__}")
     if not (os.fspath(manifest) and (path := Path(manifest).expanduser().absolute()).exists()):
         raise FileNotFoundError(f"no manifest at {os.fspath(manifest)!r}, seen from {Path.cwd()}")
     return path
-
-
-def _is_json(text: str) -> bool:
-    try:
-        json.loads(text)
-    except ValueError:
-        return False
-    return True
 
 
 def _make_usable(plane: ControlPlane, applied: str) -> bool:

@@ -208,8 +208,20 @@ def test_nodes(kube_cluster, kube_namespace):
 
 
 def test_a_time_out(kube_cluster, kube_namespace):
-    with pytest.raises(WaitTimeout, match="still raised KeyError: 'status'"):
-        kube_cluster.wait(lambda: {}["status"], timeout=0.1)
+    def time_out(condition, **where):
+        with pytest.raises(WaitTimeout) as failed:
+            kube_cluster.wait(condition, timeout=0.1, **where)
+        return str(failed.value)
+
+    kube_cluster.apply(pod("homeless", nodeSelector={"no-such": "node"}), namespace=kube_namespace)
+    kube_cluster.wait(lambda: get(kube_cluster, kube_namespace, "pod/homeless")["status"]["conditions"])
+    of_all = time_out(lambda: {}["status"])
+    assert "still raised KeyError: 'status'" in of_all
+    assert f"explain -n {kube_namespace}" in of_all
+    assert "homeless" in of_all
+    of_one = time_out(list, about="pod/homeless")
+    assert "still returned []" in of_one
+    assert "didn't match Pod's node affinity/selector" in of_one
 
 
 def test_the_first_namespace_has_gone(kube_cluster, kube_namespace):
