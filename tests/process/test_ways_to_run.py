@@ -148,3 +148,13 @@ def test_all_controllers_logs_those_that_are_lacking(bare):
     [line] = [x for x in bare.start_trimtab().output().splitlines() if "lacks" in x]
     assert "node-route" in line
     assert "replicaset" not in line
+
+
+def test_a_dry_run_under_kopf_run_joins_no_peering(bare, space):
+    space.create(REPLICA_SET, replicas(REPLICA_SET, "web", 1))
+    mark, variables = bare.audit.mark(), {"TRIMTAB_DRY_RUN": "true", "TRIMTAB_DRY_RUN_DELAY": "0"}
+    manager = kopf_run(bare, "--dev", "-P", "watching", *ALONE, **variables)
+    eventually(lambda: f"would create pods {space.namespace}/web-*" in manager.output())
+    manager.process.terminate()
+    assert manager.process.wait(20) == 0
+    assert [request for request in bare.audit.requests(mark, user="kopf") if request.is_write] == []
