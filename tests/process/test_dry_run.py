@@ -139,6 +139,8 @@ def policies(bare):
     for each in groups:
         each.remove_policies()
     remove_policies(bare.api)
+    for found in bare.api.list(kinds.ENDPOINT_GROUP):
+        bare.api.within(found["metadata"]["namespace"]).purge(kinds.ENDPOINT_GROUP)
 
 
 def test_beside_stock_and_after_it(bare, policies):

@@ -214,7 +214,9 @@ def test_a_time_out(kube_cluster, kube_namespace):
         return str(failed.value)
 
     kube_cluster.apply(pod("homeless", nodeSelector={"no-such": "node"}), namespace=kube_namespace)
-    kube_cluster.wait(lambda: get(kube_cluster, kube_namespace, "pod/homeless")["status"]["conditions"])
+    kube_cluster.wait(
+        lambda: get(kube_cluster, kube_namespace, "pod/homeless")["status"]["conditions"]
+    )
     of_all = time_out(lambda: {}["status"])
     assert "still raised KeyError: 'status'" in of_all
     assert f"explain -n {kube_namespace}" in of_all
