@@ -114,11 +114,14 @@ from trimtab import api
 heard, pods = queue.Queue(), api.Store(api.Kind("v1", "Pod", api.Object))
 """
 RUNS = """
-import sys
+import os, sys
 from kopf.testing import KopfRunner
 from trimtab import api
 import shelf
 
+os.environ["TRIMTAB_KUBECONFIG"] = "stale"
+import trimtab.manager
+del os.environ["TRIMTAB_KUBECONFIG"]  # As kube_cluster does, after the imports.
 sets, key = api.Kind("apps/v1", "ReplicaSet"), (sys.argv[1], "web")
 for count in (1, 2, 3):
     with KopfRunner(["run", "-A", "-m", "trimtab.controllers.replicaset", "mine.py"]) as runner:
@@ -138,6 +141,7 @@ def test_kopf_runner_again_and_again_with_kopfs_global_registry(bare, space, tmp
         (tmp_path / f"{name}.py").write_text(text.replace("NAMESPACE", space.namespace))
     ask_for(space, 1)
     variables = {"KUBECONFIG": str(bare.plane.kubeconfig), "TRIMTAB_SECURE_PORT": "0"}
+    variables["TRIMTAB_CONTROLLERS"] = "replicaset"
     command = [sys.executable, "runs.py", space.namespace]
     done = subprocess.run(command, cwd=tmp_path, env=variables, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")

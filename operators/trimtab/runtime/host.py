@@ -49,12 +49,14 @@ class Host:
 
     @property
     def options(self) -> Options:
-        if self._options is None:
-            options = self._options = read_options(os.environ)
-            # Unless they are set, the flags of `kopf run` stand.
-            if options.v or options.logging_format != "text":
-                kopf_settings.configure_logs(options.logging_format, options.v)
-        return self._options
+        """Read anew each time: after the imports, a test may point the variables elsewhere."""
+        if self._options is not None:
+            return self._options
+        options = read_options(os.environ)
+        # Unless they are set, the flags of `kopf run` stand.
+        if options.v or options.logging_format != "text":
+            kopf_settings.configure_logs(options.logging_format, options.v)
+        return options
 
     def take_over(self, options: Options) -> None:
         """For a launcher that has read the flags, and loads no handlers but ours."""
