@@ -1,12 +1,23 @@
 import re
+import socket
 
 import pytest
 
 from tests.explain.asking import AT_ONCE, PATIENT, codes, nodes
-from tests.explain.world import BY_HAND, job_spec, service, warn, workload
-from tests.support.objects import named, pod
+from tests.explain.world import (
+    BY_HAND,
+    VALIDATING,
+    claim,
+    dead_webhook,
+    job_spec,
+    service,
+    warn,
+    workload,
+)
+from tests.support.api import Refused
+from tests.support.objects import NOWHERE, named, pod, reference
 from tests.support.waiting import eventually
-from trimtab.model.kinds import CRON_JOB, DEPLOYMENT, LEASE, POD, SERVICE
+from trimtab.model.kinds import CRON_JOB, DEPLOYMENT, JOB, LEASE, POD, SERVICE, VOLUME_CLAIM, Kind
 
 
 def path(report):
@@ -116,6 +127,71 @@ def test_a_webhook_with_no_backend_refuses_pods(explain):
     report = explain.stuck("WebhookUnavailable", "deploy/web", "-nhooked")
     assert path(report) == ["Deployment", "ReplicaSet", "ValidatingWebhookConfiguration", "Service"]
     assert [*nodes(report["objects"])][-1]["state"] == "does not exist"
+
+
+def test_a_webhook_at_a_url_that_does_not_answer(world, explain):
+    api = world.space()
+    dead_webhook(api, "pods", "CREATE")
+    [webhook] = api.get(VALIDATING, api.namespace)["webhooks"]
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        webhook["clientConfig"] = {"url": f"https://127.0.0.1:{deaf.getsockname()[1]}"}
+        api.patch(VALIDATING, api.namespace, {"webhooks": [webhook]})
+        try:
+            eventually(lambda: "connection refused" in refusal_of_a_pod(api))
+            api.create(DEPLOYMENT, workload("web"))
+            report = explain.stuck("WebhookUnavailable", "deploy/web", "-n", api.namespace)
+            assert "connection refused" in report["cause"]["message"]
+            assert webhook["clientConfig"]["url"] in world.follow(report)
+        finally:
+            api.delete(VALIDATING, api.namespace)
+
+
+def refusal_of_a_pod(api):
+    try:
+        api.request("POST", POD.path(api.namespace), pod("probe"), dryRun="All")
+    except Refused as error:
+        return str(error)
+    return ""
+
+
+def test_what_was_turned_off_is_explained_but_not_listed(world, explain):
+    api = world.space()
+    here, template = f"-n{api.namespace}", {"spec": job_spec(pod_spec=NOWHERE)}
+    api.create(DEPLOYMENT, workload("web", 0))
+    api.create(SERVICE, service("web", {"app": "web"}))
+    spec = {"schedule": "@yearly", "suspend": True, "jobTemplate": template}
+    off = api.create(CRON_JOB, named("off") | {"spec": spec})
+    explain.healthy("deploy/web", here)
+    explain.stuck("NoPodMatches", "svc/web", here, saying="is scaled to 0")
+    explain.healthy(here, AT_ONCE)
+    api.create(JOB, named("begun", ownerReferences=[reference(off, controller=True)]) | template)
+    assert path(explain.stuck("Unschedulable", here)) == ["CronJob", "Job", "Pod"]
+
+
+def test_a_pending_claim_that_nothing_warns_of(world, explain):
+    api = world.space()
+    here, classes = (
+        f"-n{api.namespace}",
+        Kind("storage.k8s.io", "v1", "StorageClass", "storageclasses", False),
+    )
+    for name, mode in (("eager", "Immediate"), ("lazy", "WaitForFirstConsumer")):
+        api.create(
+            classes, named(name) | {"provisioner": "example.com/gone", "volumeBindingMode": mode}
+        )
+    api.create(VOLUME_CLAIM, claim("classless"))
+    explain.stuck("ClaimUnbound", "pvc/classless", here, saying="no storage class")
+    for name in ("lazy", "eager"):
+        api.create(VOLUME_CLAIM, claim(name, storageClassName=name))
+    explain.until("progressing", "ClaimUnbound", "pvc/eager", here, saying="example.com/gone")
+    explain.healthy("pvc/lazy", here, AT_ONCE)
+
+
+def test_a_ready_pod_whose_node_is_gone(world, explain):
+    api, ready = world.space(), [{"type": "Ready", "status": "True"}]
+    api.create(POD, pod("left", spec={"nodeName": "gone"}))
+    api.patch(POD, "left", {"status": {"phase": "Running", "conditions": ready}}, "status")
+    explain.stuck("NodeNotReady", "po/left", "-n", api.namespace, saying="gone does not exist")
 
 
 def test_a_dead_node_and_the_time_until_eviction(world, explain):

@@ -56,6 +56,7 @@ def test_the_ways_to_name_an_object(world, explain):
         ("deploy/a?b\x1b[2J", "a?b\\x1b[2J is not found"),
         ("deploy/web -A", "use -n"),
         ("--delete", "needs an object"),
+        ("ns/default --delete", "refuses to delete the namespace default"),
         ("-o yaml", "text or json"),
         ("--stuck-after=5", "a duration"),
         ("--context=absent", "no context 'absent'"),
@@ -152,6 +153,16 @@ def test_what_rbac_hides_is_said_and_never_taken_for_absent(world, explain):
     limited.stuck("QuotaExceeded", "deploy/web", "-nquota")
     code, _, err = limited("pod/bare", "-nwork")
     assert code == 2 and "forbidden" in err and "not found" not in err
+
+
+def test_hidden_nodes_are_said_and_change_no_verdict(world, explain):
+    explain.healthy("deploy/web", "-ncalm")
+    limited = Asker(world.restricted("deployments", "replicasets", "pods"))
+    eventually(lambda: limited("deploy/web", "-ncalm").out)
+    assert [each["resource"] for each in limited.healthy("deploy/web", "-ncalm")["hidden"]] == [
+        "nodes"
+    ]
+    assert "Not seen: you may not read nodes" in limited("deploy/web", "-ncalm").out
 
 
 def test_no_secret_data_is_asked_for_or_printed(world, explain, monkeypatch):

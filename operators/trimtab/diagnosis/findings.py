@@ -76,6 +76,8 @@ class Cause:
     """For a policy's status, which has words of its own."""
     from_silence: bool = False
     """Concluded from a controller's inaction, which two lists a moment apart can feign."""
+    deliberate: bool = False
+    """Someone turned it off. That answers a question about the object, but belongs in no list."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,6 +139,12 @@ class Report:
     steps: Sequence[Step]
     hidden: Sequence[Hidden]
     now: datetime
+    unchecked: Sequence[Hidden] = ()
+    """Hidden too, but wanted only for a second opinion, so the verdict stands."""
+
+    @property
+    def unseen(self) -> list[Hidden]:
+        return sorted({*self.hidden, *self.unchecked})
 
     @property
     def finding(self) -> Finding | None:

@@ -81,7 +81,7 @@ class _Reading:
                 steps = await self._settle(lambda: [deletion.preview(snapshot, kind, obj)])
             else:
                 steps = await self._settle(lambda: [look.step(kind, obj)])
-        return Report(steps, sorted(snapshot.hidden), look.now)
+        return Report(steps, sorted(snapshot.hidden), look.now, sorted(snapshot.unchecked))
 
     async def _settle(self, rule: Callable[[], list[Step]]) -> list[Step]:
         while True:

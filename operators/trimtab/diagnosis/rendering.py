@@ -62,7 +62,7 @@ def as_json(report: Report, shell: Shell) -> str:
         "verdict": report.verdict,
         "cause": finding and cause(finding.cause) | {"object": identity(finding.step)},
         "objects": [*map(node, report.steps)],
-        "hidden": [each._asdict() for each in report.hidden],
+        "hidden": [each._asdict() for each in report.unseen],
     }
     return json.dumps(document, indent=2)
 
@@ -97,7 +97,7 @@ class Text:
         stuck = sum(step.stuck for step in steps)
         scope = f"the namespace {printable(namespace)}" if namespace else "the cluster"
         moving = f"; {len(steps) - stuck} in progress" * (len(steps) > stuck)
-        if steps or self.report.hidden:
+        if steps or self.report.unseen:
             yield ""
         if stuck:
             yield f"{_style('Stuck:', 'red')} {counted(stuck, 'object')} in {scope}{moving}."
@@ -155,10 +155,10 @@ class Text:
 
     def _hidden(self) -> Iterator[str]:
         forbidden = defaultdict[str, list[str]](list)
-        if self.report.hidden:
+        if self.report.unseen:
             yield ""
         title = _style("Not seen:", "yellow")
-        for each in self.report.hidden:
+        for each in self.report.unseen:
             if each.forbidden:
                 forbidden[each.namespace].append(each.resource)
             else:

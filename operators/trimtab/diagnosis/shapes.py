@@ -292,7 +292,11 @@ class ApiService(Specified[Backend], frozen=True):
     pass
 
 
-class Claim(Specified[Record], frozen=True):
+class ClaimSpec(Record, frozen=True):
+    storage_class_name: str | None = None
+
+
+class Claim(Specified[ClaimSpec], frozen=True):
     pass
 
 

@@ -74,6 +74,7 @@ class Snapshot:
         self.served = served
         self.answers: dict[Query, Found[Any]] = {}
         self.hidden: dict[Hidden, None] = {}
+        self.unchecked: set[Hidden] = set()
         self._wide = wide
         self._kinds = set(served.versions.values())
         # Events block nothing, and are the largest kind by far.
@@ -83,13 +84,19 @@ class Snapshot:
         return kind in self._kinds
 
     def read(self, source: Source[T], name: str = "") -> Found[T]:
-        found = self.glance(source, name)
+        found = self._find(source, name)
         if found.hidden:
             self.hidden[found.hidden] = None
         return found
 
-    def glance(self, source: Source[T], name: str = "") -> Found[T]:
-        """For a second opinion, whose lack is not worth a word."""
+    def glance(self, source: Source[T]) -> Found[T]:
+        """For a second opinion, whose lack is said but changes no verdict."""
+        found = self._find(source, "")
+        if found.hidden:
+            self.unchecked.add(found.hidden)
+        return found
+
+    def _find(self, source: Source[T], name: str) -> Found[T]:
         query = Query(source, name)
         if (known := self.answers.get(query)) is not None:
             return known

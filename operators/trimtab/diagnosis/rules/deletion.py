@@ -8,11 +8,13 @@ from trimtab.diagnosis.findings import Cause, Code, Step, kubectl, label
 from trimtab.diagnosis.shapes import SECRET, VOLUME, Pod, Volume
 from trimtab.diagnosis.snapshot import Found, Snapshot
 from trimtab.model import kinds
+from trimtab.model.errors import UserError
 from trimtab.model.kinds import Kind
 from trimtab.model.objects import Object, OwnerReference
 
 _ACCOUNT_UID = "kubernetes.io/service-account.uid"
 _ROUTINE_FINALIZERS = ("orphan", "foregroundDeletion")
+_PERMANENT_NAMESPACES = ("default", "kube-system", "kube-public")
 
 
 class _Item(NamedTuple):
@@ -29,6 +31,8 @@ class _Standing(NamedTuple):
 
 
 def preview(snapshot: Snapshot, kind: Kind, target: Object) -> Step:
+    if kind == kinds.NAMESPACE and target.metadata.name in _PERMANENT_NAMESPACES:
+        raise UserError(f"the server refuses to delete the namespace {target.metadata.name}")
     # The whole cluster, since an invalid reference can come from anywhere.
     listed: dict[Kind, Found[Object]] = dict(snapshot.contents(""))  # type: ignore[arg-type]
     if home := (target.metadata.name if kind == kinds.NAMESPACE else target.metadata.namespace):

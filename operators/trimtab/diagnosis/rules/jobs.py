@@ -61,11 +61,14 @@ def job(look: Look, found: Workload) -> Step:
 def cron_job(look: Look, found: Workload) -> Step:
     spec, last_run = found.spec, found.status.last_schedule_time
     state = f"last scheduled at {last_run}" if last_run else "not scheduled yet"
-    if spec.suspend:
-        return Step(CRON_JOB, found, state, [_suspended(CRON_JOB, found)])
     jobs = look.snapshot.list(JOB, Workload, found.metadata.namespace).owned_by(found)
     jobs = sorted(jobs, key=lambda each: each.metadata.creation_timestamp or "")
     running = [each for each in jobs if not _has_ended(each)]
+    if spec.suspend:
+        # Suspending it does not stop a Job that has begun.
+        stuck = [step for step in look.troubled(JOB, running) if step.stuck]
+        off = replace(_suspended(CRON_JOB, found), deliberate=True)
+        return Step(CRON_JOB, found, state, [off], stuck)
     # An earlier failure is history once a later run has begun.
     children = look.troubled(JOB, running or jobs[-1:])
     step = Step(CRON_JOB, found, state, [], children)

@@ -4,7 +4,15 @@ from datetime import datetime
 
 from trimtab.diagnosis.findings import Cause, Code, Next, Step, counted, kubectl, span
 from trimtab.diagnosis.look import Look
-from trimtab.diagnosis.shapes import Claim, Condition, ContainerStatus, Node, Pod, latest
+from trimtab.diagnosis.shapes import (
+    Claim,
+    Condition,
+    ContainerStatus,
+    Node,
+    Pod,
+    last_change,
+    latest,
+)
 from trimtab.model.kinds import NODE, POD, VOLUME_CLAIM
 from trimtab.model.times import parse_time
 from trimtab.model.view import Source
@@ -23,6 +31,7 @@ _TIME_TO_START = 120
 """For pulling images, attaching volumes and running init containers, while nothing fails."""
 _RESTARTS_OF_A_LOOP = 3
 _CALM_AFTER = 60
+_PROVISIONER = "volume.kubernetes.io/storage-provisioner"
 
 
 def diagnose(look: Look, pod: Pod) -> Step:
@@ -33,8 +42,8 @@ def diagnose(look: Look, pod: Pod) -> Step:
         return Step(POD, pod, phase, [_failure(pod)])
     if pod.ready:
         # A dead node cannot take that back, and the node controller may not have yet.
-        home = look.snapshot.glance(Source(NODE, Node)).named(pod.spec.node_name)
-        if home and (dead := _dead_node(look, pod)):
+        nodes = look.snapshot.glance(Source(NODE, Node))
+        if pod.spec.node_name and nodes.complete and (dead := _dead_node(look, pod)):
             return Step(POD, pod, "last reported as ready", [dead])
         return Step(POD, pod, "ready", _container_faults(look, pod))
     if not pod.spec.node_name:
@@ -69,13 +78,23 @@ def node(found: Node) -> Step:
 
 def claim(look: Look, found: Claim) -> Step:
     phase = found.status.phase
-    # One that waits for its first consumer is Pending by design, and has no warning.
-    event = look.warning(found) if phase != "Bound" else None
-    if event is None and phase != "Lost":
+    if phase == "Bound":
         return Step(VOLUME_CLAIM, found, phase)
-    message = f"it has no volume: {event.message if event else 'its volume is lost'}"
+    event, stuck = look.warning(found), True
+    if event or phase == "Lost":
+        why = event.message if event else "its volume is lost"
+    elif provisioner := found.metadata.annotations.get(_PROVISIONER):
+        why = f"the provisioner {provisioner} has not made one"
+        stuck = look.overdue(last_change(found), _TIME_TO_START)
+    elif not found.spec.storage_class_name:
+        why = "it has no storage class, and no existing volume has been bound to it"
+        stuck = look.overdue(last_change(found))
+    else:
+        # One that waits for its first consumer is Pending by design.
+        return Step(VOLUME_CLAIM, found, phase)
     show = kubectl("Check its storage class and provisioner", "describe", VOLUME_CLAIM, found)
-    return Step(VOLUME_CLAIM, found, phase, [Cause(Code.CLAIM_UNBOUND, message, show)])
+    cause = Cause(Code.CLAIM_UNBOUND, f"it has no volume: {why}", show, stuck)
+    return Step(VOLUME_CLAIM, found, phase, [cause])
 
 
 def claims_of(pod: Pod) -> list[str]:

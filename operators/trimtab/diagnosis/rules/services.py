@@ -126,15 +126,17 @@ def _no_match(look: Look, service: Service, state: str, pods: Found[Pod]) -> Ste
     ]
     message = f"no pod has the labels {selector}"
     show = _show_pods("Compare the selector with the pods' labels", service, "--show-labels")
+    off = bool(makers) and all(workload.spec.replicas == 0 for _, workload in makers)
     if children:
-        message += f": {children[0].label} would make such pods, and has none"
+        lack = "is scaled to 0" if off else "has none"
+        message += f": {children[0].label} would make such pods, and {lack}"
         show = kubectl("See why it has no pods", "describe", children[0].kind, children[0].obj)
     elif nearest := _nearest(service.spec.selector, pods):
         message += f"; the nearest are {'; '.join(nearest)}"
     elif not pods.objects:
         message += ": the namespace has no pods"
     coming = any(child.finding and not child.stuck for child in children)
-    cause = Cause(Code.NO_POD_MATCHES, message, show, not coming)
+    cause = Cause(Code.NO_POD_MATCHES, message, show, not coming, deliberate=off)
     return Step(SERVICE, service, state, [cause], children)
 
 

@@ -82,7 +82,11 @@ def survey(look: Look, namespace: str) -> list[Step]:
         raise Unread(missing)
     if not namespace and (lapsed := lapsed_manager(look)):
         steps.append(Step(LEASE, lapsed[0], "not renewed", [lapsed[1]]))
-    return [step for step in steps if step.finding]
+    return [
+        top
+        for top in steps
+        if any(not cause.deliberate for step in top.descend() for cause in step.causes)
+    ]
 
 
 def in_order(steps: list[Step]) -> list[Step]:
