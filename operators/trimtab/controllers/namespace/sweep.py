@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 
 from trimtab.controllers.namespace.plan import Sweep
 from trimtab.model.actions import Delete, DeleteAll
-from trimtab.model.kinds import NAMESPACE, POD, Kind
+from trimtab.model.kinds import EVENT, NAMESPACE, POD, Kind
 from trimtab.model.objects import Object
 from trimtab.model.served import Served
 from trimtab.model.view import Source
@@ -39,6 +39,8 @@ async def sweep(
     await clear(POD)
     if not found.remaining and not found.errors:
         others = [kind for kind in served.supporting("delete") if kind.namespaced and kind != POD]
+        if EVENT in others:  # The same objects are served under two names.
+            others = [kind for kind in others if str(kind) != "events.events.k8s.io"]
         listable = [kind for kind in others if "list" in served.verbs[kind]]
         absent = await absent_among(listable)
         await for_each((kind for kind in others if kind not in absent), clear, _KINDS_AT_ONCE)
