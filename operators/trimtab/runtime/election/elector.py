@@ -21,7 +21,7 @@ from trimtab.runtime.logs import log
 _DRAIN_TIMEOUT = 4.0
 _RELEASE_TIMEOUT = 2.0
 _LEAST_PAUSE = 0.05
-_TIDY_PERIOD = 0.25
+_TIDY_AGAIN_AFTER = 0.25
 _PAUSED = "paused by a peer with a higher priority"
 
 
@@ -40,6 +40,7 @@ class Elector:
         self._in_office: asyncio.Task[None] | None = None
         self._tasks: list[asyncio.Task[None]] = []
         self._stirred = asyncio.Event()
+        self._peers_stirred = asyncio.Event()
         self._was_paused = False
         self._said: dict[str, str] = {}
         metrics.LEADING.labels(installation.lease.name).set_function(lambda: self._gate.is_open)
@@ -55,6 +56,7 @@ class Elector:
         leases.listen(lambda _old, new: self._lease_changed(new))
 
     def peering_changed(self) -> None:
+        self._peers_stirred.set()
         if self._paused:
             self._leave_office(_PAUSED)
         if self._paused != self._was_paused:
@@ -178,11 +180,14 @@ class Elector:
     async def _tidy(self, peering: Peering) -> NoReturn:
         """Apart from the Lease's loop, which must wait for nothing."""
         while True:
-            await asyncio.sleep(_TIDY_PERIOD)
+            await self._peers_stirred.wait()
+            self._peers_stirred.clear()
             try:
                 await peering.tidy(leading=self._in_office is not None)
             except ApiError as error:
                 log.debug("cannot update the peering object: %s", error)
+                await asyncio.sleep(_TIDY_AGAIN_AFTER)
+                self._peers_stirred.set()
 
     def _standby_message(self) -> str:
         lease, message = (

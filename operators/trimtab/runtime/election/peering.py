@@ -64,6 +64,7 @@ class Peering:
         self.publish(leading=False)
         self._store = cache.acquire(self._source, "election").store
         self._store.listen(lambda _old, _new: on_change())
+        self._store.after_list(on_change)
         await self._store.synced.wait()
         return True
 
