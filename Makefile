@@ -1,19 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # Each worker runs control planes of its own, and most of a test is waiting for them.
-WORKERS ?= 3
+WORKERS ?= 4
 PYTEST := $(BIN)/pytest -n $(WORKERS) --dist worksteal
 
 # The tests start Trimtab hundreds of times, and the benchmark must not time its compilation.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test parity chaos packaging promtool e2e lint generate pins bench binaries clean
+.PHONY: demo test parity chaos chart packaging promtool e2e lint generate pins bench binaries clean
 
 demo: binaries
 	$(BIN)/python examples/demo.py
 
 test: binaries
-	$(PYTEST) --ignore tests/parity --ignore tests/promtool -m "not packaging"
+	$(PYTEST) --ignore tests/chart --ignore tests/parity --ignore tests/promtool -m "not packaging"
 
 parity: binaries
 	$(PYTEST) --manager stock tests/scenarios tests/differences tests/parity
@@ -21,6 +21,9 @@ parity: binaries
 
 chaos: binaries
 	$(PYTEST) --long --timeout 900 tests/faults tests/election
+
+chart: binaries
+	$(PYTEST) tests/chart
 
 packaging: binaries
 	$(BIN)/pytest -m packaging tests/process tests/plugin
