@@ -1,8 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # Each worker runs control planes of its own, and most of a test is waiting for them.
-WORKERS ?= 4
-PYTEST := $(BIN)/pytest -n $(WORKERS) --dist worksteal
+WORKERS ?= 3
+PYTEST = $(BIN)/pytest -n $(WORKERS) --dist worksteal
 
 # The tests start Trimtab hundreds of times, and the benchmark must not time its compilation.
 unexport PYTHONDONTWRITEBYTECODE
@@ -12,8 +12,10 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: binaries
 	$(BIN)/python examples/demo.py
 
+test: WORKERS = 4
 test: binaries
-	$(PYTEST) --ignore tests/chart --ignore tests/parity --ignore tests/promtool -m "not packaging"
+	$(PYTEST) --dist loadgroup -m "not packaging" \
+		--ignore tests/chart --ignore tests/parity --ignore tests/promtool
 
 parity: binaries
 	$(PYTEST) --manager stock tests/scenarios tests/differences tests/parity

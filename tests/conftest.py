@@ -39,6 +39,16 @@ def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="more seeds, and faults that last minutes")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keeps the users of a cluster on one worker: even an idle one takes a share of the machine."""
+    for item in items:
+        if {"cluster", "world"} & set(item.fixturenames):
+            directory = item.path.parent.name
+            group = directory if directory in ("explain", "kinds", "scenarios") else "others"
+            item.add_marker(pytest.mark.xdist_group(group))
+
+
 @pytest.fixture(scope="session")
 def cluster(request):
     """Shared, with the manager under test running all controllers."""

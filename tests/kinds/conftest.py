@@ -5,7 +5,7 @@ import pytest
 from tests.support.beside import start_beside_stock
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def cluster():
     with start_beside_stock() as started:
         yield started

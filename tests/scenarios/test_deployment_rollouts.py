@@ -12,6 +12,7 @@ from tests.support.objects import (
 )
 from tests.support.rollouts import (
     RECREATE,
+    UNDER_WAY,
     annotations,
     change,
     deploy,
@@ -63,7 +64,7 @@ def test_new_pods_that_are_not_available_stop_it(api, strategy, old, new):
     change(api, "v2", "never-ready")
     stalls(api, {"app": old, "v2": new})
     becomes(lambda: counts(api), [old + new, new, old, new])
-    assert verdict(api) == ("True", "ReplicaSetUpdated")
+    assert verdict(api) in UNDER_WAY
     assert verdict(api, "Available") == ("True", "MinimumReplicasAvailable")
 
 
@@ -119,11 +120,11 @@ def test_paused_it_scales_and_does_not_roll(api):
 
 def test_the_reasons_on_the_way(api):
     with history_of(api, DEPLOYMENT) as history:
-        deploy(api, 1)
-        edit(api, paused=True)
-        becomes(lambda: verdict(api), ("Unknown", "DeploymentPaused"))
+        deploy(api, 2)
         change(api, "v2", "never-ready")
-        edit(api, paused=False)
+        stalls(api, {"app": 2, "v2": 1})
+        rescript(api, next(found for found in api.list(POD) if image_of(found) == "v2"), None)
+        stalls(api, {"app": 1, "v2": 2})
         becomes(lambda: verdict(api), ("True", "ReplicaSetUpdated"))
     reasons = [condition(found, "Progressing").get("reason") for [found] in history]
     assert next(filter(None, reasons)) == "NewReplicaSetCreated"

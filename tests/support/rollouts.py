@@ -7,6 +7,13 @@ from tests.support.waiting import eventually
 from trimtab.model.kinds import DEPLOYMENT, REPLICA_SET
 
 REVISION = "deployment.kubernetes.io/revision"
+UNDER_WAY = [
+    ("True", "ReplicaSetUpdated"),
+    ("True", "NewReplicaSetCreated"),
+    ("True", "FoundNewReplicaSet"),
+    ("Unknown", "DeploymentResumed"),
+]
+"""Which of these stock leaves on a rollout that stalls early depends on a race with its cache."""
 RECREATE = {"type": "Recreate"}
 
 

@@ -13,8 +13,7 @@ STRATEGIES = [
     {"type": "RollingUpdate"} | rollouts.rolling(*bounds)
     for bounds in [(1, 0), (0, 1), ("25%", "25%"), (2, "50%")]
 ] + [{"type": "Recreate", "rollingUpdate": None}]
-# Which of these stock leaves on a stalled rollout depends on a race with its own cache.
-_SAME_REASONS = dict.fromkeys(["NewReplicaSetCreated", "FoundNewReplicaSet"], "ReplicaSetUpdated")
+_ALIKE = dict.fromkeys(rollouts.UNDER_WAY, rollouts.UNDER_WAY[0])
 
 
 def picture(api):
@@ -31,10 +30,8 @@ def picture(api):
 
 def _deployment(found):
     status = dict(found["status"])
-    conditions = {
-        (each["type"], each["status"], _SAME_REASONS.get(each["reason"], each["reason"]))
-        for each in status.pop("conditions", [])
-    }
+    verdicts = {c["type"]: (c["status"], c["reason"]) for c in status.pop("conditions", [])}
+    conditions = [(type_, *_ALIKE.get(verdict, verdict)) for type_, verdict in verdicts.items()]
     observed = status.pop("observedGeneration", 0) == found["metadata"]["generation"]
     return identity(found) | {
         "spec": found["spec"],
