@@ -28,7 +28,7 @@ chart: binaries
 	$(PYTEST) tests/chart
 
 packaging: binaries
-	$(BIN)/pytest -m packaging tests/process tests/plugin
+	$(PYTEST) -m packaging tests/process tests/plugin
 
 promtool: binaries
 	$(BIN)/pytest tests/promtool

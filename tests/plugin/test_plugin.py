@@ -45,6 +45,7 @@ def output_of(directory, *flags, **variables):
         return process.stdout.read()
 
 
+@pytest.mark.packaging
 def test_a_users_tests_beside_a_cluster_that_they_must_not_reach(tmp_path):
     shutil.copytree(ROOT / "tests/data/plugin", tmp_path, dirs_exist_ok=True)
     (tmp_path / "pytest.ini").write_text("[pytest]\ntrimtab_nodes = 7")
@@ -79,6 +80,7 @@ def test_a_users_tests_beside_a_cluster_that_they_must_not_reach(tmp_path):
     assert "create replicasets" in Path(logs, "trimtab.log").read_text()
 
 
+@pytest.mark.packaging
 def test_xdist_workers_have_a_cluster_each_and_nothing_survives_a_kill(tmp_path):
     (tmp_path / "pytest.ini").write_text("[pytest]\ntrimtab_nodes = 0\ntrimtab_controllers =")
     (tmp_path / "test_it.py").write_text("""
