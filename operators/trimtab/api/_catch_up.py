@@ -14,7 +14,7 @@ from trimtab.model.view import Source
 from trimtab.runtime import receipts
 from trimtab.runtime.client import ApiError
 from trimtab.runtime.feed import Feed
-from trimtab.runtime.live import LiveReader
+from trimtab.runtime.live import LiveReader, name_selector
 from trimtab.runtime.receipts import Condition, Receipt
 
 # No event comes for an object that is outside a store's selectors. After this long, we ask.
@@ -62,8 +62,7 @@ async def _wait(connection: Connection, receipt: Receipt) -> None:
 
 async def _ask(live: LiveReader, source: Source[Object], key: Key, lag: Lag) -> Condition:
     """Within the store's selectors, so that the server judges them and we need not."""
-    name = key.name.replace("\\", "\\\\").replace(",", "\\,").replace("=", "\\=")
-    fields = ",".join(filter(None, [source.field_selector, f"metadata.name={name}"]))
+    fields = ",".join(filter(None, [source.field_selector, name_selector(key.name)]))
     one = replace(source, projection=Object, namespace=key.namespace, field_selector=fields)
     listing = await live.list(one)
     if listing.objects:

@@ -114,6 +114,7 @@ class Computed(Object, frozen=True):
 
     @classmethod
     def compute(cls, obj: Object, data: bytes | msgspec.Raw) -> Self:
+        """Abstract. The Python API defines it for each schema and transform."""
         raise NotImplementedError
 
 

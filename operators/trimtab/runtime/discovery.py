@@ -18,7 +18,7 @@ from trimtab.runtime.live import LiveReader
 from trimtab.runtime.logs import log
 from trimtab.runtime.tasks import Tasks
 
-_AGGREGATED = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
+AGGREGATED = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
 # Discovery trails the event of a CRD or APIService, so it is read often for a while after one.
 _EAGER_FOR = 3.0
 _EAGER_PERIOD = 0.3
@@ -134,7 +134,7 @@ async def read_served(client: Client) -> Served:
 
 
 async def _documents(client: Client) -> list[bytes]:
-    return [await client.read(path, accept=_AGGREGATED) for path in ("/api", "/apis")]
+    return [await client.read(path, accept=AGGREGATED) for path in ("/api", "/apis")]
 
 
 def _parse(documents: list[bytes], registered: set[str]) -> Served:

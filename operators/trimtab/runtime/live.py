@@ -53,8 +53,7 @@ class LiveReader:
 
     async def find(self, source: Source[T], key: Key) -> T | None:
         """As `get`, for those who have the right to list but not to get."""
-        name = key.name.replace("\\", "\\\\").replace(",", "\\,").replace("=", "\\=")
-        one = replace(source, namespace=key.namespace, field_selector=f"metadata.name={name}")
+        one = replace(source, namespace=key.namespace, field_selector=name_selector(key.name))
         return next(iter((await self.list(one)).objects), None)
 
     async def list(self, source: Source[T], page_timeout: float | None = None) -> Listing[T]:
@@ -121,6 +120,12 @@ async def _decoded(source: Source[T], page: _Page) -> Listing[T]:
         if number % _DECODED_AT_A_STRETCH == 0:
             await asyncio.sleep(0)
     return listing
+
+
+def name_selector(name: str) -> str:
+    """A field selector in which the name stays text."""
+    escaped = name.replace("\\", "\\\\").replace(",", "\\,").replace("=", "\\=")
+    return f"metadata.name={escaped}"
 
 
 def scope_query(source: Source[Object]) -> dict[str, str]:

@@ -12,12 +12,12 @@ from trimtab.model.conditions import find_condition
 from trimtab.model.errors import UserError
 from trimtab.model.kinds import CRD, SERVICE_ACCOUNT
 from trimtab.model.objects import Json
+from trimtab.runtime.discovery import AGGREGATED
 from trimtab.sandbox.control_plane import ControlPlane
 from trimtab.sandbox.kubectl import KubectlError, run_kubectl
 
 Manifest = str | os.PathLike[str] | Mapping[str, Any]
 
-_AGGREGATED = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
 _CONFLICT = 409
 
 
@@ -99,7 +99,7 @@ def _wait_until_served(plane: ControlPlane, name: str) -> None:
         # kubectl reads the aggregated discovery; Kopf and pykube read the older ones.
         aggregated = {
             version["version"]
-            for entry in read("/apis", _AGGREGATED).get("items", ())
+            for entry in read("/apis", AGGREGATED).get("items", ())
             if entry["metadata"]["name"] == group
             for version in entry["versions"]
             if any(resource["resource"] == plural for resource in version.get("resources", ()))
