@@ -82,12 +82,14 @@ def manifests(controllers: Sequence[str], manager: Key, lease: Key) -> list[Json
     ]
     for name, account in accounts.items():
         holder, rules = Key(manager.namespace, account), rbac_rules(declared_permissions([name]))
-        documents += [_account(holder), *_grant(f"{prefix}:controller:{name}", holder, rules)]
+        if _account(holder) not in documents:  # As in stock, some controllers share one.
+            documents.append(_account(holder))
+        documents += _grant(f"{prefix}:controller:{name}", holder, rules)
     return documents
 
 
 def _only(permission: Permission, *names: str) -> Json:
-    return rbac_rules([permission])[0] | {"resourceNames": sorted(names)}
+    return rbac_rules([permission])[0] | {"resourceNames": sorted(set(names))}
 
 
 def _account(key: Key) -> Json:

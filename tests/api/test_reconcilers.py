@@ -9,10 +9,10 @@ from datetime import timedelta
 import kopf
 
 from tests.support.commands import ROOT
-from tests.support.objects import SECRET, config_map, named
+from tests.support.objects import config_map, named
 from tests.support.waiting import becomes, eventually, stays
 from trimtab import api
-from trimtab.model.kinds import CONFIG_MAP, LEASE, SERVICE_ACCOUNT
+from trimtab.model.kinds import CONFIG_MAP, LEASE, SECRET, SERVICE_ACCOUNT
 
 
 def test_what_brings_a_key_back(space, operator, caplog):

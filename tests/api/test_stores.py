@@ -6,11 +6,11 @@ import kopf
 import msgspec
 import pytest
 
-from tests.support.objects import NOWHERE, SECRET, config_map, define, named, new_kind, pod
+from tests.support.objects import NOWHERE, config_map, define, named, new_kind, pod
 from tests.support.proxy import calls
 from tests.support.waiting import becomes, eventually
 from trimtab import api
-from trimtab.model.kinds import CONFIG_MAP, POD
+from trimtab.model.kinds import CONFIG_MAP, POD, SECRET
 from trimtab.model.objects import LAST_APPLIED
 
 

@@ -4,9 +4,9 @@ from tests.bench import settled
 from tests.bench.figures import Figure, Target, Work
 from tests.bench.trial import seconds_between, span
 from tests.support.networking import service
-from tests.support.objects import SECRET, ask_for, config_map, named
+from tests.support.objects import ask_for, config_map, named
 from tests.support.waiting import becomes
-from trimtab.model.kinds import NAMESPACE, POD, REPLICA_SET, SERVICE
+from trimtab.model.kinds import NAMESPACE, POD, REPLICA_SET, SECRET, SERVICE
 
 PODS, NAMESPACES = 2000, 50
 _BOTH_WAIT = 5

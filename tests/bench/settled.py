@@ -10,9 +10,9 @@ import uuid
 from http.client import HTTPSConnection
 from json import dumps, loads
 
-from tests.support.objects import SECRET, named, pod_template, reference, replicas
+from tests.support.objects import named, pod_template, reference, replicas
 from tests.support.waiting import eventually
-from trimtab.model.kinds import NODE, POD, REPLICA_SET
+from trimtab.model.kinds import NODE, POD, REPLICA_SET, SECRET
 
 NODES = 9
 PODS_PER_SET = 10

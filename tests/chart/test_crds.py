@@ -9,8 +9,8 @@ from tests.support.api import Api, Refused
 from tests.support.chart import Helm, HelmFailed, of_kind, start_container, user_of, with_hook
 from tests.support.commands import ROOT, TRIMTAB, refusal
 from tests.support.crds import DEFINITIONS, OLDER, foreign_peering, not_current, older_definition
-from tests.support.objects import CLUSTER_ROLE, condition, crd, new_kind
-from trimtab.model.kinds import CRD, ENDPOINT_GROUP, JOB, PEERING, SERVICE_ACCOUNT
+from tests.support.objects import condition, crd, new_kind
+from trimtab.model.kinds import CLUSTER_ROLE, CRD, ENDPOINT_GROUP, JOB, PEERING, SERVICE_ACCOUNT
 
 pytestmark = pytest.mark.usefixtures("no_crds")
 

@@ -5,10 +5,10 @@ import re
 
 from tests.support.chart import MONITORED, alerts, container, dashboard_targets, only, start_manager
 from tests.support.commands import ROOT
-from tests.support.objects import SECRET, define
+from tests.support.objects import define
 from tests.support.secure_port import SecurePort
 from tests.support.waiting import eventually
-from trimtab.model.kinds import CRD, Kind
+from trimtab.model.kinds import CRD, SECRET, Kind
 
 MONITORING = [
     Kind("monitoring.coreos.com", "v1", "ServiceMonitor", "servicemonitors"),

@@ -21,7 +21,6 @@ from tests.support.commands import ROOT
 from tests.support.crds import not_current
 from tests.support.finalizer_policies import Policy, cleanup
 from tests.support.objects import (
-    CLUSTER_ROLE,
     CLUSTER_ROLE_BINDING,
     HOLD,
     SIMULATE,
@@ -35,6 +34,7 @@ from tests.support.secure_port import SecurePort
 from tests.support.waiting import becomes, eventually
 from trimtab.model.kinds import (
     ACCESS_REVIEW,
+    CLUSTER_ROLE,
     CONFIG_MAP,
     DEPLOYMENT,
     GUARDED_DEPLOYMENT,

@@ -14,10 +14,10 @@ import yaml
 from tests.explain.asking import AT_ONCE, PATIENT, Asker, run
 from tests.explain.world import BY_HAND, USER
 from tests.support.commands import ROOT, TRIMTAB
-from tests.support.objects import CLUSTER_ROLE, HOLD, SECRET, named, pod
+from tests.support.objects import HOLD, named, pod
 from tests.support.waiting import eventually
 from trimtab.diagnosis.findings import Code
-from trimtab.model.kinds import CRD, POD
+from trimtab.model.kinds import CLUSTER_ROLE, CRD, POD, SECRET
 from trimtab.model.objects import LAST_APPLIED
 from trimtab.runtime.client import Client
 from trimtab.sandbox.binaries import find_program

@@ -2,11 +2,20 @@
 
 from tests.explain.asking import Asker, nodes
 from tests.explain.world import claim, service, workload
-from tests.support.objects import CLUSTER_ROLE, HOLD, SECRET, config_map, named, owned, reference
+from tests.support.objects import HOLD, config_map, named, owned, reference
 from tests.support.waiting import becomes, eventually, stays
-from trimtab.diagnosis.shapes import VOLUME
 from trimtab.model import kinds
-from trimtab.model.kinds import CONFIG_MAP, CRD, DEPLOYMENT, NAMESPACE, SERVICE, VOLUME_CLAIM
+from trimtab.model.kinds import (
+    CLUSTER_ROLE,
+    CONFIG_MAP,
+    CRD,
+    DEPLOYMENT,
+    NAMESPACE,
+    SECRET,
+    SERVICE,
+    VOLUME,
+    VOLUME_CLAIM,
+)
 
 NAMESPACED = [
     CONFIG_MAP,

@@ -14,10 +14,10 @@ from tests.support.finalizer_policies import (
     remove_policies,
 )
 from tests.support.jobs import end_job
-from tests.support.objects import HOLD, SECRET, define, named, new_kind
+from tests.support.objects import HOLD, define, named, new_kind
 from tests.support.proxy import calls
 from tests.support.waiting import becomes, eventually, stays
-from trimtab.model.kinds import CONFIG_MAP, CRD, FINALIZER_POLICY, JOB
+from trimtab.model.kinds import CONFIG_MAP, CRD, FINALIZER_POLICY, JOB, SECRET
 
 
 @pytest.fixture

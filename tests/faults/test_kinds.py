@@ -4,19 +4,10 @@ import pytest
 
 from tests.support.broken_apis import dead_api_service, fragile_kind
 from tests.support.collection import await_collector
-from tests.support.objects import (
-    SECRET,
-    condition,
-    config_map,
-    define,
-    named,
-    new_kind,
-    owned,
-    owner_names,
-)
+from tests.support.objects import condition, config_map, define, named, new_kind, owned, owner_names
 from tests.support.proxy import DROP, calls
 from tests.support.waiting import becomes, eventually, stays
-from trimtab.model.kinds import CONFIG_MAP, CRD, NAMESPACE
+from trimtab.model.kinds import CONFIG_MAP, CRD, NAMESPACE, SECRET
 
 FAILED = "NamespaceDeletionDiscoveryFailure"
 

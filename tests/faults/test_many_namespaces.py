@@ -1,8 +1,8 @@
 """Namespaces that go together share lists. None may go on the word of a list that hides content."""
 
-from tests.support.objects import HOLD, SECRET, config_map, named
+from tests.support.objects import HOLD, config_map, named
 from tests.support.waiting import becomes, eventually, stays
-from trimtab.model.kinds import CONFIG_MAP, NAMESPACE, SERVICE
+from trimtab.model.kinds import CONFIG_MAP, NAMESPACE, SECRET, SERVICE
 
 
 def test_a_shared_list_that_is_incomplete_or_fails_proves_nothing(bare, proxy):

@@ -67,7 +67,7 @@ FAULTS = [
 
 
 def test_random_faults(cluster, bare, proxy, long, family, seed):
-    bare.start_trimtab("--leader-elect", server=proxy.url, altered=["eager"])
+    bare.start_trimtab("--leader-elect", controllers=["*"], server=proxy.url, altered=["eager"])
     chance, twins = random.Random(seed), Twins(cluster, bare, family)
     for _ in range(40 if long else 12):
         operation = family.choose(chance, twins.settle())

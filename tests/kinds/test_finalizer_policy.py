@@ -13,7 +13,7 @@ from tests.support.finalizer_policies import (
     kinds,
     refusal_of,
 )
-from tests.support.objects import HOLD, SECRET, condition, named, rescript, terminating
+from tests.support.objects import HOLD, condition, named, rescript, terminating
 from tests.support.waiting import becomes, eventually, stays
 from trimtab.model.kinds import (
     CONFIG_MAP,
@@ -22,6 +22,7 @@ from trimtab.model.kinds import (
     JOB,
     NAMESPACE,
     POD,
+    SECRET,
     Kind,
 )
 

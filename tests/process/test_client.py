@@ -2,10 +2,10 @@
 
 import time
 
-from tests.support.objects import SECRET, config_map, owned, owner_names, pod, replicas
+from tests.support.objects import config_map, owned, owner_names, pod, replicas
 from tests.support.proxy import calls
 from tests.support.waiting import becomes, eventually, stays
-from trimtab.model.kinds import CONFIG_MAP, NAMESPACE, POD, REPLICA_SET
+from trimtab.model.kinds import CONFIG_MAP, NAMESPACE, POD, REPLICA_SET, SECRET
 
 
 def start(bare, proxy, *flags, controllers=("replicaset",), wait=True):

@@ -129,7 +129,8 @@ async def test_no_request_waits_for_a_plugin_while_its_last_answer_is_good(
     who = await connect(bare.plane.write_kubeconfig(user))
     (tmp_path / "answer").unlink()
     os.mkfifo(tmp_path / "answer")
-    assert await asyncio.wait_for(who(), 30) == first
+    async with asyncio.timeout(30):
+        assert await who() == first
     await asyncio.to_thread(answer, token=bare.token(second), expirationTimestamp=expiry)
     (tmp_path / "answer").unlink()
     async with asyncio.timeout(30):

@@ -12,17 +12,10 @@ from tests.support.every_workload import ROLLING, populate, template, workload
 from tests.support.finalizer_policies import Installation, remove_policies
 from tests.support.namespace_policies import Group
 from tests.support.networking import AUTO, DUAL_STACK, endpoints, named_ports, service, subset
-from tests.support.objects import (
-    SECRET,
-    config_map,
-    is_ready,
-    named,
-    owned,
-    pod,
-    replicas,
-)
+from tests.support.objects import config_map, is_ready, named, owned, pod, replicas
 from tests.support.waiting import becomes, eventually, stays
 from trimtab.model import kinds
+from trimtab.model.kinds import SECRET
 from trimtab.model.permissions import allow
 from trimtab.runtime.client import ApiError
 from trimtab.runtime.options import Options

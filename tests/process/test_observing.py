@@ -10,12 +10,12 @@ import pytest
 
 from tests.support.broken_apis import fragile_kind
 from tests.support.commands import TRIMTAB, refusal
-from tests.support.objects import SECRET, config_map, limit_pods, named, owned, replicas
+from tests.support.objects import config_map, limit_pods, named, owned, replicas
 from tests.support.proxy import calls
 from tests.support.replicas import Replica
 from tests.support.secure_port import SecurePort
 from tests.support.waiting import becomes, eventually, stays
-from trimtab.model.kinds import CONFIG_MAP, POD, REPLICA_SET
+from trimtab.model.kinds import CONFIG_MAP, POD, REPLICA_SET, SECRET
 from trimtab.model.objects import LAST_APPLIED
 from trimtab.sandbox.processes import free_ports
 

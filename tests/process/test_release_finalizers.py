@@ -12,10 +12,18 @@ from tests.support.finalizer_policies import (
     kinds,
     remove_policies,
 )
-from tests.support.objects import HOLD, NOWHERE, SECRET, named, pod, pod_template, reference
+from tests.support.objects import HOLD, NOWHERE, named, pod, pod_template, reference
 from tests.support.proxy import calls
 from tests.support.waiting import becomes, eventually, stays
-from trimtab.model.kinds import CONFIG_MAP, DEPLOYMENT, FINALIZER_POLICY, POD, REPLICA_SET, SERVICE
+from trimtab.model.kinds import (
+    CONFIG_MAP,
+    DEPLOYMENT,
+    FINALIZER_POLICY,
+    POD,
+    REPLICA_SET,
+    SECRET,
+    SERVICE,
+)
 from trimtab.model.permissions import allow
 
 STRAY = "cleanup.trimtab.dev/removed-by-force"

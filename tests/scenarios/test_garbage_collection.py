@@ -6,9 +6,7 @@ from tests.support.api import unique
 from tests.support.broken_apis import dead_api_service, fragile_kind
 from tests.support.collection import absent_owner, await_collector
 from tests.support.objects import (
-    CLUSTER_ROLE,
     HOLD,
-    SECRET,
     config_map,
     define,
     named,
@@ -20,7 +18,7 @@ from tests.support.objects import (
     terminating,
 )
 from tests.support.waiting import becomes, eventually, stays
-from trimtab.model.kinds import CONFIG_MAP, CRD, NAMESPACE, POD, REPLICA_SET
+from trimtab.model.kinds import CLUSTER_ROLE, CONFIG_MAP, CRD, NAMESPACE, POD, REPLICA_SET, SECRET
 
 
 def config_maps(api):

@@ -4,7 +4,6 @@ from tests.support.api import name_of, unique
 from tests.support.broken_apis import dead_api_service, fragile_kind
 from tests.support.objects import (
     HOLD,
-    SECRET,
     condition,
     config_map,
     define,
@@ -15,7 +14,7 @@ from tests.support.objects import (
     terminating,
 )
 from tests.support.waiting import becomes, eventually, stays
-from trimtab.model.kinds import CONFIG_MAP, CRD, NAMESPACE, POD, REPLICA_SET, SERVICE
+from trimtab.model.kinds import CONFIG_MAP, CRD, NAMESPACE, POD, REPLICA_SET, SECRET, SERVICE
 
 ALL_CLEAR = {
     "NamespaceDeletionDiscoveryFailure": ("False", "ResourcesDiscovered"),

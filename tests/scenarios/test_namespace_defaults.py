@@ -2,9 +2,8 @@
 
 import pytest
 
-from tests.support.objects import SECRET
 from tests.support.waiting import becomes, eventually, stays
-from trimtab.model.kinds import CONFIG_MAP, SERVICE_ACCOUNT
+from trimtab.model.kinds import CONFIG_MAP, SECRET, SERVICE_ACCOUNT
 
 ROOT_CA = "kube-root-ca.crt"
 DESCRIPTION = "kubernetes.io/description"

@@ -9,9 +9,10 @@ from pathlib import Path
 from tests.support.api import Api, unique
 from tests.support.audit import Audit
 from tests.support.commands import ROOT
-from tests.support.objects import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, SECRET, can_list, named
+from tests.support.objects import CLUSTER_ROLE_BINDING, can_list, named
 from trimtab.model.kinds import (
     ACCESS_REVIEW,
+    CLUSTER_ROLE,
     CONFIG_MAP,
     CONTROLLER_REVISION,
     CRON_JOB,
@@ -28,6 +29,7 @@ from trimtab.model.kinds import (
     POD,
     REPLICA_SET,
     REPLICATION_CONTROLLER,
+    SECRET,
     SERVICE,
     SERVICE_ACCOUNT,
     STATEFUL_SET,
@@ -43,6 +45,15 @@ from trimtab.sandbox.cluster import Sandbox
 
 BUILT_IN = catalog.select(["*"]).names
 OWN = catalog.select(["trimtab"]).names
+_CLUSTER_SERVICES = """
+    certificatesigningrequest-approving certificatesigningrequest-cleaner
+    certificatesigningrequest-signing clusterrole-aggregation disruption ephemeral-volume
+    horizontal-pod-autoscaler node-ipam node-lifecycle persistentvolume-binder
+    persistentvolume-protection persistentvolumeclaim-protection pod-garbage-collector
+    resourcequota serviceaccount-token taint-eviction ttl
+"""
+WORKLOADS = ("*", *(f"-{name}" for name in _CLUSTER_SERVICES.split()))
+"""The terms for the controllers of workloads, endpoints and deletion, which start sooner."""
 
 
 MANAGERS_OWN = [
@@ -115,7 +126,7 @@ class Cluster:
         return self.plane.write_kubeconfig({"token": self.token(account)}, server=server)
 
     def start_trimtab(
-        self, *flags, controllers=("*",), kubeconfig=None, server="", wait=True, altered=()
+        self, *flags, controllers=WORKLOADS, kubeconfig=None, server="", wait=True, altered=()
     ):
         """Without an election, unless the flags ask for one. See `altered.py` for the last."""
         if kubeconfig is None:
@@ -137,12 +148,12 @@ class Cluster:
         flags = ("--leader-elect", "--use-service-account-credentials", *flags)
         if self._rbac == "bootstrap":
             kubeconfig = self.plane.kubeconfig_for("system:kube-controller-manager")
-            return self.start_trimtab(*flags, kubeconfig=kubeconfig)
+            return self.start_trimtab(*flags, controllers=["*"], kubeconfig=kubeconfig)
         if self.api.get(NAMESPACE, "trimtab") is None:
             self.kubectl("apply", "-f", ROOT / "examples/rbac.yaml")
         kubeconfig = self.plane.write_kubeconfig({"token": self.token("trimtab", "trimtab")})
         flags += ("--service-account-namespace=trimtab",)
-        return self.start_trimtab(*flags, kubeconfig=kubeconfig)
+        return self.start_trimtab(*flags, controllers=["*"], kubeconfig=kubeconfig)
 
     def kubectl(self, *arguments, given=None):
         command = [find_program("kubectl"), f"--kubeconfig={self.plane.kubeconfig}"]

@@ -9,11 +9,9 @@ SIMULATE = "trimtab.dev/simulate"
 NOWHERE = {"nodeSelector": {"no-such": "node"}}
 """Fields of a pod's spec that leave it unscheduled, so that a test can write its status."""
 
-CLUSTER_ROLE = Kind("rbac.authorization.k8s.io", "v1", "ClusterRole", "clusterroles", False)
 CLUSTER_ROLE_BINDING = Kind(
     "rbac.authorization.k8s.io", "v1", "ClusterRoleBinding", "clusterrolebindings", False
 )
-SECRET = Kind("", "v1", "Secret", "secrets")
 
 
 def named(name, **metadata):

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.support.finalizer_policies import OWN_FINALIZER, cleanup, kinds
-from tests.support.objects import CLUSTER_ROLE, HOLD, named
+from tests.support.objects import HOLD, named
 from trimtab.controllers.finalizerpolicy import jobs
 from trimtab.controllers.finalizerpolicy.plan import Case, Stance, Step, Verdict, judge, plan
 from trimtab.controllers.finalizerpolicy.status import Tally, status_update
@@ -15,7 +15,7 @@ from trimtab.controllers.finalizerpolicy.validation import Problem, spec_problem
 from trimtab.model.actions import ConfirmAlive, Event
 from trimtab.model.finalizer_policies import FinalizerPolicy
 from trimtab.model.jobs import Job
-from trimtab.model.kinds import CONFIG_MAP, EVENT, FINALIZER_POLICY
+from trimtab.model.kinds import CLUSTER_ROLE, CONFIG_MAP, EVENT, FINALIZER_POLICY
 from trimtab.model.objects import Object
 from trimtab.model.times import format_time
 

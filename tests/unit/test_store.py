@@ -157,7 +157,8 @@ async def test_waiting_for_a_write_that_was_deleted_again():
     await asyncio.sleep(0)
     assert not waiting.done()
     store.apply(obj("a", 6), deleted=True)
-    await asyncio.wait_for(waiting, 5)
+    async with asyncio.timeout(5):
+        await waiting
 
 
 def test_what_is_cached_and_what_is_sent_back():

@@ -49,7 +49,8 @@ async def _wait(connection: Connection, receipt: Receipt) -> None:
             async with asyncio.timeout(_LONGEST_WAIT):
                 if receipt.condition and (source.label_selector or source.field_selector):
                     with contextlib.suppress(TimeoutError):
-                        await asyncio.wait_for(receipt.wait(live), _USUAL_LAG)
+                        async with asyncio.timeout(_USUAL_LAG):
+                            await receipt.wait(live)
                     if not receipt.shown():
                         receipt.condition = None
                 receipt.condition = receipt.condition or await _ask(live, source, receipt.key, lag)

@@ -11,11 +11,11 @@ from trimtab.api._connection import Connection
 from trimtab.api._scope import EVERYWHERE
 from trimtab.model.leases import Lease
 from trimtab.model.objects import Json, Key
-from trimtab.runtime import options
 from trimtab.runtime.client import ApiError, RateLimit, network_errors
 from trimtab.runtime.clock import uptime
 from trimtab.runtime.election.installation import Installation, Sighting
 from trimtab.runtime.election.lease import LeaseLock
+from trimtab.runtime.flags import values
 from trimtab.runtime.gate import Gate
 from trimtab.runtime.logs import log
 
@@ -26,8 +26,8 @@ _RELEASE_TIMEOUT = 2.0
 def parse_lease(text: str) -> Key:
     namespace, slash, name = text.rpartition("/")
     with contextlib.suppress(ValueError):
-        if options.object_name(name):
-            return Key(options.namespace(namespace) if slash else "", name)
+        if values.object_name(name):
+            return Key(values.namespace(namespace) if slash else "", name)
     raise ValueError(f"{text!r} does not name a Lease: write NAME or NAMESPACE/NAME, in lower case")
 
 
@@ -80,7 +80,8 @@ class Election:
         # While a reconcile is under way it may still write, so the Lease is left to run out.
         if await self.gate.drained(_DRAIN_TIMEOUT) and self._lock and self._lock.is_ours:
             with contextlib.suppress(ApiError, TimeoutError):
-                await asyncio.wait_for(self._lock.release(), _RELEASE_TIMEOUT)
+                async with asyncio.timeout(_RELEASE_TIMEOUT):
+                    await self._lock.release()
 
     async def _keep_campaigning(self, lock: LeaseLock) -> NoReturn:
         while True:
@@ -91,7 +92,8 @@ class Election:
         sent_at, deadline = uptime(), self._options.leader_elect_renew_deadline
         try:
             with network_errors():
-                holding = await asyncio.wait_for(lock.hold(), deadline / 2)
+                async with asyncio.timeout(deadline / 2):
+                    holding = await lock.hold()
         except (ApiError, ValueError) as error:
             message = f"cannot hold the Lease {self._lease}, which reconciling needs: {error}"
             self._say(logging.WARNING, message)

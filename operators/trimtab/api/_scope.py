@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from trimtab.model import kinds, objects
 from trimtab.model.selectors import Selector
 from trimtab.model.view import Source
-from trimtab.runtime import options
+from trimtab.runtime.flags import values
 
 EVERYWHERE = "*"
 Namespaces = str | Sequence[str] | None
@@ -55,7 +55,7 @@ def _checked(names: Sequence[str]) -> list[str]:
         return [EVERYWHERE]
     for name in names:
         try:
-            options.namespace(name)
+            values.namespace(name)
         except ValueError:
             raise ValueError(
                 f"{name!r} is not the name of a namespace: pass namespace= with names, or '*'"

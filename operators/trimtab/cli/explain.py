@@ -12,6 +12,7 @@ from trimtab.cli.connection import connection_options, with_client
 from trimtab.model.errors import UserError, printable
 from trimtab.model.times import parse_duration
 from trimtab.runtime import options
+from trimtab.runtime.flags import values
 
 _EXIT_CODES = {"healthy": 0, "progressing": 0, "stuck": 1, "unknown": 2}
 _ASCII_TREE = str.maketrans("│├└─", "||`-")
@@ -23,7 +24,7 @@ class Unanswered(UserError):
 
 def _namespace(text: str) -> str:
     # kubectl takes `-n=shop`, and an empty one for none.
-    return options.optional_namespace(text.removeprefix("="))
+    return values.optional_namespace(text.removeprefix("="))
 
 
 def _format(text: str) -> str:
@@ -103,7 +104,7 @@ def _explain(
     )
     kubeconfig = find_kubeconfig(chosen.kubeconfig, chosen.context, chosen.master)
     try:
-        home = options.namespace(namespace or kubeconfig.namespace or "default")
+        home = values.namespace(namespace or kubeconfig.namespace or "default")
     except ValueError:
         raise UserError(
             f"{kubeconfig.namespace!r} in {kubeconfig.origin} is not a namespace's name: pass -n"

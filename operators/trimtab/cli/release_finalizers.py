@@ -8,7 +8,7 @@ from trimtab.cli.connection import connection_options, with_client
 from trimtab.model.errors import UserError, printable
 from trimtab.model.objects import Key
 from trimtab.model.times import parse_duration
-from trimtab.runtime.options import namespace, object_name
+from trimtab.runtime.flags.values import namespace, object_name
 
 if TYPE_CHECKING:
     from trimtab.runtime.client import Client

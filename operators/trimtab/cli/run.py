@@ -7,7 +7,9 @@ import os
 
 import click
 
-from trimtab.runtime.options import FLAGS, Flag, boolean, flag_name, read_options
+from trimtab.runtime.flags.declaring import Flag
+from trimtab.runtime.flags.values import boolean
+from trimtab.runtime.options import FLAGS, flag_name, read_options
 
 
 def _option(field: str, flag: Flag) -> click.Option:

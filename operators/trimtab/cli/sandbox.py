@@ -8,7 +8,7 @@ import click
 
 from trimtab.model.errors import UserError
 from trimtab.runtime import catalog
-from trimtab.runtime.options import names
+from trimtab.runtime.flags.values import names
 
 
 @click.command()

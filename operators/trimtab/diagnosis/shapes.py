@@ -20,8 +20,6 @@ WEBHOOK_KINDS = tuple(
     Kind(_ADMISSION, "v1", name, f"{name.lower()}s", namespaced=False)
     for name in ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
 )
-VOLUME = Kind("", "v1", "PersistentVolume", "persistentvolumes", namespaced=False)
-SECRET = Kind("", "v1", "Secret", "secrets")
 
 
 class TracedMetadata(Metadata, frozen=True):
@@ -107,10 +105,6 @@ class Container(Ported, frozen=True):
     startup_probe: Probe | None = None
 
 
-class Toleration(placement.Toleration, frozen=True):
-    toleration_seconds: int | None = None
-
-
 class ClaimUse(Record, frozen=True):
     claim_name: str = ""
 
@@ -131,7 +125,7 @@ class PodSpec(Record, frozen=True):
     restart_policy: str = "Always"
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()
-    tolerations: tuple[Toleration, ...] = ()
+    tolerations: tuple[placement.Toleration, ...] = ()
     volumes: tuple[PodVolume, ...] = ()
     readiness_gates: tuple[Gate, ...] = ()
 
@@ -364,5 +358,5 @@ SHAPES: Mapping[Kind, type[Traced]] = {
     kinds.NAMESPACE: Namespace,
     kinds.API_SERVICE: ApiService,
     kinds.VOLUME_CLAIM: Claim,
-    VOLUME: Volume,
+    kinds.VOLUME: Volume,
 }

@@ -57,6 +57,9 @@ class Patch:
     old: Object
     patch: Json
     announce: Announce = Announce()
+    subresource: str = ""
+    strategic: bool = False
+    """Merges a built-in kind's lists by their keys, so a projection can change one condition."""
 
 
 Propagation = Literal["Background", "Foreground", "Orphan"]

@@ -57,6 +57,17 @@ ACCESS_REVIEW_OF_SELF = Kind(
     namespaced=False,
 )
 API_SERVICE = Kind("apiregistration.k8s.io", "v1", "APIService", "apiservices", namespaced=False)
+AUTOSCALER = Kind("autoscaling", "v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers")
+CERTIFICATE_REQUEST = Kind(
+    "certificates.k8s.io",
+    "v1",
+    "CertificateSigningRequest",
+    "certificatesigningrequests",
+    namespaced=False,
+)
+CLUSTER_ROLE = Kind(
+    "rbac.authorization.k8s.io", "v1", "ClusterRole", "clusterroles", namespaced=False
+)
 CONFIG_MAP = Kind("", "v1", "ConfigMap", "configmaps")
 CONTROLLER_REVISION = Kind("apps", "v1", "ControllerRevision", "controllerrevisions")
 CRD = Kind(
@@ -69,6 +80,7 @@ CRD = Kind(
 CRON_JOB = Kind("batch", "v1", "CronJob", "cronjobs")
 DAEMON_SET = Kind("apps", "v1", "DaemonSet", "daemonsets")
 DEPLOYMENT = Kind("apps", "v1", "Deployment", "deployments")
+DISRUPTION_BUDGET = Kind("policy", "v1", "PodDisruptionBudget", "poddisruptionbudgets")
 ENDPOINTS = Kind("", "v1", "Endpoints", "endpoints")
 ENDPOINT_SLICE = Kind("discovery.k8s.io", "v1", "EndpointSlice", "endpointslices")
 EVENT = Kind("", "v1", "Event", "events")
@@ -81,10 +93,13 @@ POD = Kind("", "v1", "Pod", "pods")
 REPLICA_SET = Kind("apps", "v1", "ReplicaSet", "replicasets")
 REPLICATION_CONTROLLER = Kind("", "v1", "ReplicationController", "replicationcontrollers")
 RESOURCE_QUOTA = Kind("", "v1", "ResourceQuota", "resourcequotas")
+SECRET = Kind("", "v1", "Secret", "secrets")
 SERVICE = Kind("", "v1", "Service", "services")
 SERVICE_ACCOUNT = Kind("", "v1", "ServiceAccount", "serviceaccounts")
 STATEFUL_SET = Kind("apps", "v1", "StatefulSet", "statefulsets")
+STORAGE_CLASS = Kind("storage.k8s.io", "v1", "StorageClass", "storageclasses", namespaced=False)
 TOKEN_REVIEW = Kind("authentication.k8s.io", "v1", "TokenReview", "tokenreviews", namespaced=False)
+VOLUME = Kind("", "v1", "PersistentVolume", "persistentvolumes", namespaced=False)
 VOLUME_CLAIM = Kind("", "v1", "PersistentVolumeClaim", "persistentvolumeclaims")
 
 OWN_GROUP = "trimtab.dev"

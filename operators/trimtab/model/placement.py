@@ -24,6 +24,7 @@ class Toleration(Record, frozen=True):
     operator: str = "Equal"
     value: str = ""
     effect: str = ""
+    toleration_seconds: int | None = None
 
     def tolerates(self, taint: Taint) -> bool:
         applies = self.key in ("", taint.key) and self.effect in ("", taint.effect)

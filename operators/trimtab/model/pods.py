@@ -6,7 +6,7 @@ import msgspec
 
 from trimtab.model.kinds import POD
 from trimtab.model.objects import Object, Record
-from trimtab.model.placement import Affinity
+from trimtab.model.placement import Affinity, Toleration
 from trimtab.model.times import parse_time
 from trimtab.model.view import Index, Source
 
@@ -28,12 +28,25 @@ class Container(Record, frozen=True):
         return self.restart_policy == "Always"
 
 
+class ClaimReference(Record, frozen=True):
+    claim_name: str = ""
+
+
+class PodVolume(Record, frozen=True):
+    name: str = ""
+    persistent_volume_claim: ClaimReference | None = None
+    ephemeral: Record | None = None
+    """Only whether there is a claim template, to save memory."""
+
+
 class PodSpec(Record, frozen=True):
     node_name: str = ""
     hostname: str = ""
     subdomain: str = ""
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()
+    tolerations: tuple[Toleration, ...] = ()
+    volumes: tuple[PodVolume, ...] = ()
     affinity: Affinity | None = None
     """Only until the pod is scheduled, to save memory."""
 
@@ -45,6 +58,7 @@ class PodSpec(Record, frozen=True):
 class PodCondition(Record, frozen=True):
     type: str = ""
     status: str = ""
+    reason: str = ""
     last_transition_time: str | None = None
 
 
@@ -89,12 +103,15 @@ class Pod(Object, frozen=True):
     def active(self) -> bool:
         return not self.terminating and not self.finished
 
-    @property
-    def ready_condition(self) -> PodCondition | None:
+    def condition(self, type_: str) -> PodCondition | None:
         for condition in self.status.conditions:
-            if condition.type == "Ready":
+            if condition.type == type_:
                 return condition
         return None
+
+    @property
+    def ready_condition(self) -> PodCondition | None:
+        return self.condition("Ready")
 
     @property
     def ready(self) -> bool:

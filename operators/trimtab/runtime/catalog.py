@@ -75,6 +75,23 @@ class StockNames:
 
 
 _IRREGULAR = {
+    "bootstrap-signer": StockNames(
+        "bootstrap-signer", "bootstrap_signer_queue", "bootstrap-signer"
+    ),
+    "certificatesigningrequest-approving": StockNames(
+        "certificate-controller", "certificate", "certificate-controller"
+    ),
+    "certificatesigningrequest-cleaner": StockNames(
+        "certificate-controller", "certificate_cleaner", "certificate-controller"
+    ),
+    "certificatesigningrequest-signing": StockNames(
+        "certificate-controller", "certificate", "certificate-controller"
+    ),
+    "clusterrole-aggregation": StockNames(
+        "clusterrole-aggregation-controller",
+        "ClusterRoleAggregator",
+        "clusterrole-aggregation-controller",
+    ),
     "daemonset": StockNames("daemon-set-controller", "daemonset", "daemonset-controller"),
     "endpoints": StockNames("endpoint-controller", "endpoint", "endpoint-controller"),
     "endpointslice": StockNames(
@@ -85,13 +102,36 @@ _IRREGULAR = {
         "endpoint_slice_mirroring",
         "endpoint-slice-mirroring-controller",
     ),
+    "ephemeral-volume": StockNames(
+        "ephemeral-volume-controller", "ephemeral_volume", "ephemeral_volume"
+    ),
     "garbage-collector": StockNames(
         "generic-garbage-collector",
         "garbage_collector_attempt_to_delete",
         "garbage-collector-controller",
     ),
+    "horizontal-pod-autoscaler": StockNames(
+        "horizontal-pod-autoscaler", "horizontalpodautoscaler", "horizontal-pod-autoscaler"
+    ),
+    "node-ipam": StockNames("node-controller", "cidrallocator_node", "cidrAllocator"),
+    "node-lifecycle": StockNames("node-controller", "node_lifecycle_controller", "node-controller"),
+    "persistentvolume-binder": StockNames(
+        "persistent-volume-binder", "claims", "persistentvolume-controller"
+    ),
+    "persistentvolume-protection": StockNames(
+        "pv-protection-controller", "pvprotection", "pv-protection-controller"
+    ),
+    "persistentvolumeclaim-protection": StockNames(
+        "pvc-protection-controller", "pvcprotection", "pvc-protection-controller"
+    ),
+    "pod-garbage-collector": StockNames(
+        "pod-garbage-collector", "orphaned_pods_nodes", "pod-garbage-collector"
+    ),
     "replicationcontroller": StockNames(
         "replication-controller", "replicationmanager", "replication-controller"
+    ),
+    "resourcequota": StockNames(
+        "resourcequota-controller", "resourcequota_primary", "resourcequota-controller"
     ),
     "root-ca-certificate-publisher": StockNames(
         "root-ca-cert-publisher", "root_ca_cert_publisher", "root-ca-cert-publisher"
@@ -99,6 +139,11 @@ _IRREGULAR = {
     "serviceaccount": StockNames(
         "service-account-controller", "serviceaccount", "service-account-controller"
     ),
+    "taint-eviction": StockNames(
+        "node-controller", "noexec_taint_pod", "taint-eviction-controller"
+    ),
+    "token-cleaner": StockNames("token-cleaner", "token_cleaner", "token-cleaner"),
+    "ttl": StockNames("ttl-controller", "ttlcontroller", "ttl-controller"),
     "ttl-after-finished": StockNames(
         "ttl-after-finished-controller", "ttl_jobs_to_delete", "ttl-after-finished-controller"
     ),

@@ -121,7 +121,8 @@ class Discovery:
             if time.monotonic() > self._eager_until:
                 period = _PERIOD_WHILE_INCOMPLETE if failing or self.served.failed else _PERIOD
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._stirred.wait(), period - _EAGER_PERIOD)
+                    async with asyncio.timeout(period - _EAGER_PERIOD):
+                        await self._stirred.wait()
 
     def _notify(self) -> None:
         for listener in self._listeners:

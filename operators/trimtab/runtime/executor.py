@@ -18,6 +18,7 @@ from trimtab.model.actions import (
     DeleteAll,
     Event,
     Failure,
+    Patch,
     Plan,
     Update,
     Write,
@@ -58,7 +59,7 @@ class GaveWay(Exception):
 
 class WriteFailed(Exception):
     def __init__(self, write: Write, error: ApiError) -> None:
-        subresource = write.subresource if isinstance(write, Update) else ""
+        subresource = write.subresource if isinstance(write, Update | Patch) else ""
         resource = f"{write.kind}/{subresource}".rstrip("/")
         super().__init__(f"cannot {VERBS[type(write)]} {resource}: {error}")
         self.write = write

@@ -64,5 +64,6 @@ class Gate:
     async def drained(self, timeout: float) -> bool:
         """Whether all writes that were sent have been answered within this time."""
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._idle.wait(), timeout)
+            async with asyncio.timeout(timeout):
+                await self._idle.wait()
         return self._idle.is_set()

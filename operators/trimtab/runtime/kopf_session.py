@@ -68,11 +68,16 @@ async def _follow_peers(
 
 async def _expiring_on_error(body: aiohttp.StreamReader) -> AsyncIterator[bytes]:
     with contextlib.suppress(ApiError, msgspec.DecodeError), network_errors():
-        while line := await asyncio.wait_for(body.readline(), _PEERS_SILENT_FOR):
+        while line := await _next_line(body):
             if decode_event(line).type == "ERROR":
                 break
             yield line
     yield EXPIRED
+
+
+async def _next_line(body: aiohttp.StreamReader) -> bytes:
+    async with asyncio.timeout(_PEERS_SILENT_FOR):
+        return await body.readline()
 
 
 def _retried_unless_successful(response: aiohttp.ClientResponse) -> aiohttp.ClientResponse:

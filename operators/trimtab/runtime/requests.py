@@ -27,7 +27,8 @@ def request_for(write: Write, key: Key) -> tuple[str, str, Json, str]:
         return "PUT", kind.path(*key, write.subresource), body, plain
     if isinstance(write, Patch):
         patch = write.patch | {"metadata": write.patch.get("metadata", {}) | unchanged}
-        return "PATCH", kind.path(*key), patch, "application/merge-patch+json"
+        style = "strategic-merge" if write.strategic else "merge"
+        return "PATCH", kind.path(*key, write.subresource), patch, f"application/{style}-patch+json"
     options = {
         "preconditions": unchanged if write.only_if_unchanged else {"uid": write.old.uid},
         "propagationPolicy": write.propagation,

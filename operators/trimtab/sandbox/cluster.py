@@ -10,8 +10,8 @@ from trimtab.crds import own_definitions
 from trimtab.crds.peering import PEERING_DEFINITION
 from trimtab.model.kinds import CRD, SERVICE_ACCOUNT
 from trimtab.runtime import catalog
+from trimtab.runtime.flags.values import names
 from trimtab.runtime.logs import ALL_RUNNING
-from trimtab.runtime.options import names
 from trimtab.sandbox.binaries import KUBERNETES_VERSION, PROGRAMS, find_program
 from trimtab.sandbox.control_plane import ControlPlane
 from trimtab.sandbox.nodes.control import Nodes

@@ -13,7 +13,7 @@ import pytest
 from trimtab.model.errors import UserError
 from trimtab.model.kinds import NAMESPACE
 from trimtab.runtime import catalog
-from trimtab.runtime.options import names
+from trimtab.runtime.flags.values import names
 from trimtab.sandbox.binaries import KUBERNETES_VERSION, release_of
 from trimtab.sandbox.cluster import Sandbox
 from trimtab.sandbox.kube_cluster import KubeCluster

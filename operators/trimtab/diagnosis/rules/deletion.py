@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from trimtab.diagnosis.findings import Cause, Code, Step, kubectl, label
-from trimtab.diagnosis.shapes import SECRET, VOLUME, Pod, Volume
+from trimtab.diagnosis.shapes import Pod, Volume
 from trimtab.diagnosis.snapshot import Found, Snapshot
 from trimtab.model import kinds
 from trimtab.model.errors import UserError
-from trimtab.model.kinds import Kind
+from trimtab.model.kinds import SECRET, VOLUME, Kind
 from trimtab.model.objects import Object, OwnerReference
 
 _ACCOUNT_UID = "kubernetes.io/service-account.uid"

@@ -91,7 +91,8 @@ class Elector:
                 pause = expires_in
             await asyncio.sleep(_LEAST_PAUSE)
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._stirred.wait(), max(pause - _LEAST_PAUSE, 0.001))
+                async with asyncio.timeout(max(pause - _LEAST_PAUSE, 0.001)):
+                    await self._stirred.wait()
             self._stirred.clear()
             await self._step()
 

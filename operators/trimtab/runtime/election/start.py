@@ -14,9 +14,10 @@ from trimtab.runtime.election.lease import LeaseLock
 from trimtab.runtime.election.peering import OVERRIDE, Peering
 from trimtab.runtime.election.rivals import Rivals
 from trimtab.runtime.election.stock import StockGuard
+from trimtab.runtime.flags.values import object_name
 from trimtab.runtime.live import LiveReader
 from trimtab.runtime.logs import log
-from trimtab.runtime.options import Options, object_name
+from trimtab.runtime.options import Options
 
 
 def name_installation(

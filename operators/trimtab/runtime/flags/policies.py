@@ -1,0 +1,31 @@
+"""Flags of the controllers of Trimtab's own policies."""
+
+from dataclasses import dataclass
+
+from trimtab.model.objects import Key
+from trimtab.runtime.flags.declaring import Group, flag
+from trimtab.runtime.flags.values import (
+    accounts,
+    optional_namespace,
+    resources,
+)
+
+
+@dataclass(frozen=True)
+class PolicyFlags(Group):
+    own_namespace: str = flag(
+        "",
+        optional_namespace,
+        "Trimtab's namespace, which no NamespacePolicy deletes. Otherwise that of its pod.",
+    )
+    cleanup_accounts: tuple[Key, ...] = flag(
+        "",
+        accounts,
+        "The ServiceAccounts, as NAMESPACE/NAME, under which a FinalizerPolicy may run Jobs.",
+    )
+    finalizer_resources: tuple[str, ...] | None = flag(
+        "*",
+        resources,
+        "What a FinalizerPolicy may name, each as PLURAL or PLURAL.GROUP. '*' is whatever "
+        "Trimtab has rights on, those given for other controllers included.",
+    )
