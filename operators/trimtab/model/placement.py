@@ -80,3 +80,37 @@ class Affinity(Record, frozen=True):
                 if (field.key, field.operator, len(field.values)) == (NAME_FIELD, "In", 1):
                     return field.values[0]
         return ""
+
+
+class _PodTerm(Record, frozen=True):
+    namespaces: tuple[str, ...] = ()
+    namespace_selector: Record | None = None
+
+
+class _WeightedPodTerm(Record, frozen=True):
+    pod_affinity_term: _PodTerm = _PodTerm()
+
+
+class _PodRules(Record, frozen=True):
+    required: tuple[_PodTerm, ...] = msgspec.field(
+        default=(), name="requiredDuringSchedulingIgnoredDuringExecution"
+    )
+    preferred: tuple[_WeightedPodTerm, ...] = msgspec.field(
+        default=(), name="preferredDuringSchedulingIgnoredDuringExecution"
+    )
+
+
+class PodAffinities(Affinity, frozen=True):
+    """Adds what a quota's scope asks about a pod's affinity to other pods."""
+
+    pod_affinity: _PodRules | None = None
+    pod_anti_affinity: _PodRules | None = None
+
+    @property
+    def crosses_namespaces(self) -> bool:
+        for rules in (self.pod_affinity, self.pod_anti_affinity):
+            if rules is not None:
+                terms = (*rules.required, *(each.pod_affinity_term for each in rules.preferred))
+                if any(term.namespaces or term.namespace_selector is not None for term in terms):
+                    return True
+        return False

@@ -1,14 +1,26 @@
 """The fields of a pod that controllers read."""
 
+from collections.abc import Mapping
 from datetime import datetime
+from types import MappingProxyType
 
 import msgspec
 
 from trimtab.model.kinds import POD
 from trimtab.model.objects import Object, Record
-from trimtab.model.placement import Affinity, Toleration
+from trimtab.model.placement import PodAffinities, Toleration
 from trimtab.model.times import parse_time
 from trimtab.model.view import Index, Source
+
+# One for all pods, where `{}` would make a new one for each.
+_NO_AMOUNTS: Mapping[str, str] = MappingProxyType({})
+
+
+class Resources(Record, frozen=True):
+    """Quantities stay text: few are ever read."""
+
+    requests: Mapping[str, str] = _NO_AMOUNTS
+    limits: Mapping[str, str] = _NO_AMOUNTS
 
 
 class ContainerPort(Record, frozen=True):
@@ -21,6 +33,7 @@ class Container(Record, frozen=True):
     name: str = ""
     ports: tuple[ContainerPort, ...] = ()
     restart_policy: str = ""
+    resources: Resources = Resources()
 
     @property
     def is_sidecar(self) -> bool:
@@ -47,11 +60,15 @@ class PodSpec(Record, frozen=True):
     init_containers: tuple[Container, ...] = ()
     tolerations: tuple[Toleration, ...] = ()
     volumes: tuple[PodVolume, ...] = ()
-    affinity: Affinity | None = None
-    """Only until the pod is scheduled, to save memory."""
+    resources: Resources = Resources()
+    overhead: Mapping[str, str] = _NO_AMOUNTS
+    active_deadline_seconds: int | None = None
+    priority_class_name: str = ""
+    affinity: PodAffinities | None = None
+    """To save memory, a scheduled pod keeps it only if it crosses namespaces."""
 
     def __post_init__(self) -> None:
-        if self.affinity is not None and self.node_name:
+        if self.affinity is not None and self.node_name and not self.affinity.crosses_namespaces:
             msgspec.structs.force_setattr(self, "affinity", None)
 
 
@@ -71,10 +88,24 @@ class ContainerState(Record, frozen=True):
     terminated: Termination | None = None
 
 
+class Resizable(Record, frozen=True):
+    """The resources that can change while a container runs. Far smaller than a mapping."""
+
+    cpu: str = ""
+    memory: str = ""
+
+
+class ResourcesInForce(Record, frozen=True):
+    requests: Resizable = Resizable()
+    limits: Resizable = Resizable()
+
+
 class ContainerStatus(Record, frozen=True):
     name: str = ""
     restart_count: int = 0
     state: ContainerState = ContainerState()
+    resources: ResourcesInForce | None = None
+    allocated_resources: Resizable = Resizable()
 
 
 class PodAddress(Record, frozen=True):
@@ -85,6 +116,7 @@ class PodStatus(Record, frozen=True):
     phase: str = ""
     reason: str = ""
     message: str = ""
+    start_time: str | None = None
     conditions: tuple[PodCondition, ...] = ()
     pod_ips: tuple[PodAddress, ...] = msgspec.field(default=(), name="podIPs")
     container_statuses: tuple[ContainerStatus, ...] = ()
