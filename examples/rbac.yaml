@@ -46,6 +46,9 @@ rules:
 - apiGroups: ['*']
   resources: ['*']
   verbs: [list, watch]
+- apiGroups: [apiregistration.k8s.io]
+  resources: [apiservices]
+  verbs: [list, watch]
 - apiGroups: [apps]
   resources: [controllerrevisions]
   verbs: [list, watch]
@@ -82,6 +85,9 @@ rules:
 - apiGroups: [kopf.dev]
   resources: [clusterkopfpeerings]
   verbs: [create, list, watch]
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
+  verbs: [list, watch]
 - apiGroups: [kopf.dev]
   resources: [clusterkopfpeerings]
   verbs: [patch]
@@ -101,10 +107,10 @@ rules:
 - apiGroups: ['']
   resources: [serviceaccounts/token]
   verbs: [create]
-  resourceNames: [cronjob-controller, daemon-set-controller, deployment-controller, endpoint-controller,
-    endpointslice-controller, endpointslicemirroring-controller, generic-garbage-collector, job-controller,
-    namespace-controller, replicaset-controller, replication-controller, root-ca-cert-publisher, service-account-controller,
-    statefulset-controller, ttl-after-finished-controller]
+  resourceNames: [cronjob-controller, daemon-set-controller, deployment-controller, disruption-controller,
+    endpoint-controller, endpointslice-controller, endpointslicemirroring-controller, generic-garbage-collector,
+    job-controller, namespace-controller, replicaset-controller, replication-controller, root-ca-cert-publisher,
+    service-account-controller, statefulset-controller, ttl-after-finished-controller]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -258,6 +264,55 @@ metadata: {name: 'trimtab:trimtab:controller:deployment'}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: 'trimtab:trimtab:controller:deployment'}
 subjects:
 - {kind: ServiceAccount, namespace: trimtab, name: deployment-controller}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {namespace: trimtab, name: disruption-controller}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: 'trimtab:trimtab:controller:disruption'}
+rules:
+- apiGroups: ['']
+  resources: [events]
+  verbs: [create, patch]
+- apiGroups: ['']
+  resources: [pods]
+  verbs: [list, watch]
+- apiGroups: ['']
+  resources: [pods/status]
+  verbs: [patch]
+- apiGroups: ['']
+  resources: [replicationcontrollers]
+  verbs: [list, watch]
+- apiGroups: ['*']
+  resources: ['*/scale']
+  verbs: [get]
+- apiGroups: [apiregistration.k8s.io]
+  resources: [apiservices]
+  verbs: [list, watch]
+- apiGroups: [apps]
+  resources: [deployments]
+  verbs: [list, watch]
+- apiGroups: [apps]
+  resources: [replicasets]
+  verbs: [list, watch]
+- apiGroups: [apps]
+  resources: [statefulsets]
+  verbs: [list, watch]
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
+  verbs: [list, watch]
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets/status]
+  verbs: [update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: 'trimtab:trimtab:controller:disruption'}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: 'trimtab:trimtab:controller:disruption'}
+subjects:
+- {kind: ServiceAccount, namespace: trimtab, name: disruption-controller}
 ---
 apiVersion: v1
 kind: ServiceAccount

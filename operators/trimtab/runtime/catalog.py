@@ -93,6 +93,7 @@ _IRREGULAR = {
         "clusterrole-aggregation-controller",
     ),
     "daemonset": StockNames("daemon-set-controller", "daemonset", "daemonset-controller"),
+    "disruption": StockNames("disruption-controller", "disruption", "controllermanager"),
     "endpoints": StockNames("endpoint-controller", "endpoint", "endpoint-controller"),
     "endpointslice": StockNames(
         "endpointslice-controller", "endpoint_slice", "endpoint-slice-controller"

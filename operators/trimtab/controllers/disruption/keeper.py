@@ -1,0 +1,119 @@
+"""Queues the budgets that a change concerns, and gathers what their plans need."""
+
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from trimtab.controllers.disruption.owners import Owners, Workload
+from trimtab.controllers.disruption.plan import awaits_deletion, forbid_evictions, plan, plan_pod
+from trimtab.controllers.disruption.scales import NoScale, read_scale
+from trimtab.model.actions import Plan
+from trimtab.model.budgets import BUDGETS, Budget
+from trimtab.model.deployments import DEPLOYMENTS
+from trimtab.model.objects import Key
+from trimtab.model.pods import PODS, Pod
+from trimtab.model.statefulsets import STATEFUL_SETS
+from trimtab.model.view import BY_LABEL, BY_SELECTOR, Source, select, selecting
+from trimtab.model.workloads import REPLICA_SETS, REPLICATION_CONTROLLERS
+from trimtab.runtime.client import ApiError
+from trimtab.runtime.controller import Wiring
+from trimtab.runtime.executor import Turn, Unfinished
+
+WORKLOADS: tuple[Source[Workload], ...] = (
+    DEPLOYMENTS,
+    REPLICA_SETS,
+    REPLICATION_CONTROLLERS,
+    STATEFUL_SETS,
+)
+# Each plan walks all of a budget's pods, so a large budget gathers their changes for a moment.
+_PODS_PER_SECOND_OF_DELAY = 20_000
+
+
+class MarkedPod(NamedTuple):
+    key: Key
+
+    def __str__(self) -> str:
+        return f"pod {self.key}"
+
+
+Work = Key | MarkedPod
+"""A key alone is a budget's."""
+
+
+class Keeper:
+    def __init__(self, wiring: Wiring[Work]) -> None:
+        self._wiring = wiring
+        self._budgets = wiring.read(BUDGETS, BY_SELECTOR, BY_LABEL)
+        self._pods = wiring.read(PODS, BY_LABEL)
+        self._owners = Owners({source.kind: wiring.read(source) for source in WORKLOADS})
+        self._consulted: dict[Key, set[str]] = {}
+        wiring.on_change(BUDGETS, lambda old, new: [each.key for each in (old, new) if each])
+        wiring.on_resync(lambda: [budget.key for budget in self._budgets])
+        wiring.on_change(PODS, _marked)
+        wiring.on_change(PODS, self._pod_changed, at_start=False)
+        for source in WORKLOADS:
+            wiring.on_change(source, self._owner_changed, at_start=False)
+
+    async def reconcile(self, work: Work, turn: Turn) -> Plan:
+        if isinstance(work, MarkedPod):
+            return plan_pod(self._pods.get(work.key), datetime.now(UTC))
+        try:
+            return await self._plan_budget(work)
+        except (NoScale, ApiError) as error:
+            if (budget := self._budgets.get(work)) is None:
+                return Plan()
+            forbidding = forbid_evictions(budget, str(error), datetime.now(UTC))
+            if isinstance(error, NoScale):
+                return forbidding
+            await turn.carry_out(forbidding)
+            raise Unfinished(f"cannot read the scale of its pods' owner: {error}") from None
+
+    async def _plan_budget(self, key: Key) -> Plan:
+        wiring = self._wiring
+        asked: dict[str, int] = {}
+        self._consulted.pop(key, None)
+        # The stores move while the server is asked, so only a round that asks nothing is planned.
+        while (budget := self._budgets.get(key)) is not None:
+            pods = self._pods_of(budget)
+            sizes = self._owners.sizes(key.namespace, pods if budget.needs_scale else ())
+            if sizes.consulted:
+                self._consulted[key] = sizes.consulted
+            if not (unknown := [owner for owner in sizes.uncached if owner.uid not in asked]):
+                scale = sum(sizes.replicas.values()) + sum(asked[o.uid] for o in sizes.uncached)
+                return plan(budget, pods, scale, datetime.now(UTC))
+            for owner in unknown:
+                size = await read_scale(wiring.client, wiring.discovery, key.namespace, owner)
+                asked[owner.uid] = size
+        return Plan()
+
+    def _pods_of(self, budget: Budget) -> list[Pod]:
+        if budget.selector is None:
+            return []
+        return select(self._pods, budget.metadata.namespace, budget.selector)
+
+    def _pod_changed(self, old: Pod | None, new: Pod | None) -> tuple[()]:
+        if len(self._budgets) and not (old and new and _standing(old) == _standing(new)):
+            for pod in filter(None, (old, new)):
+                for budget in selecting(self._budgets, pod.metadata.namespace, pod.metadata.labels):
+                    delay = budget.status.expected_pods / _PODS_PER_SECOND_OF_DELAY
+                    self._wiring.queue.add_after(budget.key, delay)
+        return ()
+
+    def _owner_changed(self, old: Workload | None, new: Workload | None) -> list[Key]:
+        if not self._consulted or (owner := new or old) is None:
+            return []
+        if old and new and _size(old) == _size(new):
+            return []
+        nearby = self._budgets.find(BY_LABEL, owner.metadata.namespace)
+        return [each.key for each in nearby if owner.uid in self._consulted.get(each.key, ())]
+
+
+def _standing(pod: Pod) -> tuple[object, ...]:
+    return pod.ready, pod.terminating, pod.metadata.labels, pod.metadata.owner_references
+
+
+def _size(owner: Workload) -> tuple[object, ...]:
+    return owner.spec.replicas, owner.controller
+
+
+def _marked(_old: Pod | None, new: Pod | None) -> tuple[MarkedPod, ...]:
+    return (MarkedPod(new.key),) if new is not None and awaits_deletion(new) else ()

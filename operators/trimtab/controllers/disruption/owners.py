@@ -1,0 +1,55 @@
+"""Finds how many pods the owners of a budget's pods ask for."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from trimtab.model.deployments import Deployment
+from trimtab.model.kinds import DEPLOYMENT, REPLICA_SET, Kind
+from trimtab.model.objects import Key, OwnerReference
+from trimtab.model.pods import Pod
+from trimtab.model.statefulsets import StatefulSet
+from trimtab.model.view import Reader
+from trimtab.model.workloads import ReplicaSet, ReplicationController
+
+Workload = Deployment | ReplicaSet | ReplicationController | StatefulSet
+
+
+@dataclass
+class Sizes:
+    replicas: dict[str, int] = field(default_factory=dict)
+    """By the UID of each workload, so that the ReplicaSets of one Deployment count once."""
+    uncached: list[OwnerReference] = field(default_factory=list)
+    """The owners whose size only their scale subresource can tell."""
+    consulted: set[str] = field(default_factory=set)
+    """The UIDs of all objects on which the answer depends."""
+
+
+@dataclass(frozen=True)
+class Owners:
+    stores: Mapping[Kind, Reader[Workload]]
+
+    def sizes(self, namespace: str, pods: Iterable[Pod]) -> Sizes:
+        sizes = Sizes()
+        references = {found.uid: found for pod in pods if (found := pod.controller)}
+        for uid, reference in sorted(references.items()):
+            sizes.consulted.add(uid)
+            if (owner := self._cached(namespace, reference)) is None:
+                sizes.uncached.append(reference)
+                continue
+            above = owner.controller
+            if above and _names(reference, REPLICA_SET) and _names(above, DEPLOYMENT):
+                sizes.consulted.add(above.uid)
+                owner = self._cached(namespace, above) or owner
+            sizes.replicas[owner.uid] = owner.spec.replicas
+        return sizes
+
+    def _cached(self, namespace: str, reference: OwnerReference) -> Workload | None:
+        for kind, store in self.stores.items():
+            if _names(reference, kind):
+                found = store.get(Key(namespace, reference.name))
+                return found if found is not None and found.uid == reference.uid else None
+        return None
+
+
+def _names(reference: OwnerReference, kind: Kind) -> bool:
+    return (reference.api_version.rpartition("/")[0], reference.kind) == (kind.group, kind.name)

@@ -1,0 +1,47 @@
+"""Asks the server for the size of an owner of any kind."""
+
+from trimtab.model.kinds import Kind, is_addressable
+from trimtab.model.objects import Object, OwnerReference, Record, decoder
+from trimtab.runtime.client import ApiError, Client
+from trimtab.runtime.discovery import Discovery
+
+
+class NoScale(Exception):
+    """The server has answered, and the owner has no size."""
+
+
+class _ScaleSpec(Record, frozen=True):
+    replicas: int = 0
+
+
+class _Scale(Object, frozen=True):
+    spec: _ScaleSpec = _ScaleSpec()
+
+
+async def read_scale(
+    client: Client, discovery: Discovery, namespace: str, owner: OwnerReference
+) -> int:
+    """Raises NoScale or ApiError."""
+    kind = await _kind_of(discovery, owner)
+    missing = NoScale(f"the {owner.kind} {owner.name!r} is gone, or has no scale subresource")
+    if not is_addressable(owner.name):
+        raise missing
+    try:
+        reply = await client.read(kind.path(namespace, owner.name, "scale"))
+    except ApiError as error:
+        raise (missing if error.code == 404 else error) from None
+    try:
+        scale = decoder(_Scale)(reply)
+    except ValueError as error:
+        raise NoScale(f"the scale of the {owner.kind} {owner.name!r} is odd: {error}") from None
+    if scale.uid != owner.uid:
+        raise missing
+    return scale.spec.replicas
+
+
+async def _kind_of(discovery: Discovery, owner: OwnerReference) -> Kind:
+    name = (owner.api_version, owner.kind)
+    kind = discovery.served.versions.get(name) or (await discovery.refresh()).versions.get(name)
+    if kind is None:
+        raise NoScale(f"the server has no kind {owner.kind!r} in {owner.api_version!r}")
+    return kind
