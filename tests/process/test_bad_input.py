@@ -35,12 +35,13 @@ KOPF_RUN = [*KOPF, "run", "-A", "-m", "trimtab.manager"]
         ("--leader-elect-resource-lock=endpoints", ["expected leases"]),
         ("--leader-elect-resource-name=default", ["pause other Kopf operators"]),
         ("--leader-elect-resource-name=a,b=c", ["lower-case letters"]),
+        ("--cloud-provider=aws", ["--cloud-provider", "no cloud controllers", "external"]),
         ("--bind-address=localhost", ["an IP address"]),
         ("--kubeconfig=/no/such/file", ["no kubeconfig at /no/such/file", "--kubeconfig"]),
     ],
 )
 def test_a_bad_flag(flag, words):
-    line = refusal([*RUN, flag])
+    line = refusal([*TRIMTAB, "run", flag], TRIMTAB_CONTROLLERS="replicaset")
     assert [word for word in words if word not in line] == [], line
 
 

@@ -15,8 +15,10 @@ from tests.support.proxy import calls
 from tests.support.replicas import Replica
 from tests.support.secure_port import SecurePort
 from tests.support.waiting import becomes, eventually, stays
-from trimtab.model.kinds import CONFIG_MAP, POD, REPLICA_SET, SECRET
+from trimtab.model.kinds import ACCESS_REVIEW, CONFIG_MAP, POD, REPLICA_SET, SECRET, TOKEN_REVIEW
 from trimtab.model.objects import LAST_APPLIED
+from trimtab.model.permissions import allow
+from trimtab.runtime.pki import Authority
 from trimtab.sandbox.processes import free_ports
 
 
@@ -96,6 +98,42 @@ def test_metrics_and_profiles_need_a_token_with_the_right(bare, proxy, port):
     assert [port.get(path, scraper).status_code for path in paths] == [200, 403, 403, 403]
     proxy.inject(calls("create", "tokenreviews"), 500)
     assert port.get("/metrics", port.token_for("/metrics")).status_code == 503
+
+
+def test_callers_with_certificates_and_reviews_under_logins_of_their_own(bare, port, tmp_path):
+    users, proxies = bare.plane.authority, Authority(tmp_path, "front-proxy")
+    reviewers = [bare.account([allow(kind, "create")]) for kind in (TOKEN_REVIEW, ACCESS_REVIEW)]
+    child = bare.start_trimtab(
+        *port.flags,
+        f"--client-ca-file={users.files.certificate}",
+        f"--requestheader-client-ca-file={proxies.files.certificate}",
+        f"--authentication-kubeconfig={bare.kubeconfig_of(reviewers[0])}",
+        f"--authorization-kubeconfig={bare.kubeconfig_of(reviewers[1])}",
+        "--authorization-always-allow-paths=/healthz,/ready*",
+        "--cluster-name=shop",
+        controllers=["replicaset"],
+    )
+    mark = bare.audit.mark()
+    monitor = {"X-Remote-User": "someone", "X-Remote-Group": "system:monitoring"}
+
+    def code(login, headers=()):
+        return port.get("/metrics", login=login, headers=headers).status_code
+
+    assert code(users.issue("prometheus", "system:monitoring")) == 200
+    assert code(users.issue("nobody"), monitor) == 403
+    assert code(proxies.issue("proxy"), monitor) == 200
+    assert code(proxies.issue("proxy"), {"X-Remote-User": "someone"}) == 403
+    assert code(proxies.issue("proxy", "system:monitoring")) == 401
+    assert code(None, monitor) == 401
+    assert port.get("/metrics", port.token_for("/metrics")).status_code == 200
+    probes = [port.get(path).status_code for path in ("/healthz", "/readyz", "/livez")]
+    assert probes == [200, 200, 401]
+
+    def askers(kind):
+        return {r.user.split(":")[-1] for r in bare.audit.requests(mark, resource=kind.plural)}
+
+    becomes(lambda: [askers(TOKEN_REVIEW), askers(ACCESS_REVIEW)], [{name} for name in reviewers])
+    assert child.output().count("--cluster-name has no effect") == 1
 
 
 def test_profiles_are_off_by_default(bare, port):

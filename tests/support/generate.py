@@ -1,6 +1,8 @@
 """Writes the files that follow from the declared permissions and flags: `make generate`."""
 
 import re
+from collections import defaultdict
+from functools import partial
 
 import yaml
 
@@ -12,7 +14,8 @@ from trimtab.model.objects import Key
 from trimtab.model.permissions import rbac_rules
 from trimtab.runtime import catalog
 from trimtab.runtime.election.installation import STOCK_LEASE
-from trimtab.runtime.options import FLAGS, flag_name
+from trimtab.runtime.flags.lacking import LACKING
+from trimtab.runtime.options import FLAGS, Options, flag_name
 
 _CHART = ROOT / "charts/trimtab/generated"
 CRD_DIRECTORIES = [ROOT / "crds", _CHART / "crds"]
@@ -67,32 +70,79 @@ def _chart_catalog():
     }
     names = {
         "spellings": {spelling: catalog.canonical(spelling) for spelling in sorted(spellings)},
-        "flags": [flag_name(field) for field in FLAGS],
+        "flags": [flag_name(field) for field in FLAGS | LACKING],
     }
     rules = _dump({"manager": manager, "controllers": controllers}, default_flow_style=None)
     return _HEADER + rules + _dump(names)
 
 
 def _controllers():
-    yield from ["Controller | Stock's alias | Account | Permissions", "--- | --- | --- | ---"]
+    yield from ["Controller | Stock's alias | Account", "--- | --- | ---"]
+    for name in sorted(catalog.available(), key=lambda name: name not in catalog.STOCK):
+        alias = f"`{catalog.STOCK[name]}`" if catalog.STOCK.get(name) else ""
+        label = f"`{name}`" if name in catalog.STOCK else f"`{name}` (Trimtab's own)"
+        yield f"{label} | {alias} | `{catalog.stock_names(name).account}`"
+
+
+def _permissions():
+    yield from ["Controller | Permissions", "--- | ---"]
     for name in catalog.available():
         rules = rbac_rules(rbac.declared_permissions([name]))
         rights = "<br>".join(f"`{r['resources'][0]}`: {', '.join(r['verbs'])}" for r in rules)
-        alias = f"`{catalog.STOCK[name]}`" if catalog.STOCK.get(name) else ""
-        yield f"`{name}` | {alias} | `{catalog.stock_names(name).account}` | {rights}"
+        yield f"`{name}` | {rights}"
 
 
-def _flags():
+def _listed(fields):
+    return ", ".join(f"`{flag_name(field)}`" for field in fields)
+
+
+def _is_workers(field):
+    return "concurrent_" in field
+
+
+def _flags(*groups):
     yield from ["Flag | Default | Meaning", "--- | --- | ---"]
     for field, flag in FLAGS.items():
-        default = f"`{flag.default}`" if flag.default else ""
-        yield f"`{flag_name(field)}` | {default} | {flag.help.replace('*', '&ast;')}"
+        if any(hasattr(group, field) for group in groups) and not _is_workers(field):
+            default = f"`{flag.default}`" if flag.default else ""
+            yield f"{_listed([field])} | {default} | {flag.help.replace('*', '&ast;')}"
+
+
+def _workers():
+    yield from ["Default | Flags", "--- | ---"]
+    by_default = defaultdict(list)
+    for field in filter(_is_workers, FLAGS):
+        by_default[int(FLAGS[field].default)].append(field)
+    for default, fields in sorted(by_default.items()):
+        yield f"{default} | {_listed(fields)}"
+
+
+def _lacking():
+    yield from ["Flags | Instead", "--- | ---"]
+    by_text = defaultdict(list)
+    for field, lacking in LACKING.items():
+        text = f"{lacking.instead[0].upper()}{lacking.instead[1:]}."
+        if lacking.only is not None:
+            borne = " or ".join(f"`{v}`".lower() if v != "" else "empty" for v in lacking.only)
+            text += f" **Refused** unless {borne}."
+        by_text[text].append(field)
+    for text, fields in by_text.items():
+        yield f"{_listed(fields)} | {text}"
 
 
 def generated():
     """Each file, with the content that it should have."""
     page = ROOT / "docs/controllers.md"
-    tables = {"controllers": _controllers, "flags": _flags}
+    *of_controllers, serving, manager = Options.__bases__
+    tables = {
+        "controllers": _controllers,
+        "permissions": _permissions,
+        "process": partial(_flags, manager),
+        "port": partial(_flags, serving),
+        "behaviour": partial(_flags, *of_controllers),
+        "workers": _workers,
+        "lacking": _lacking,
+    }
 
     def table(match):
         rows = "".join(f"| {row} |\n" for row in tables[match[1]]())

@@ -27,13 +27,15 @@ class SecurePort:
             self._cluster.bind(account, [{"nonResourceURLs": paths, "verbs": ["get"]}])
         return self._cluster.token(account)
 
-    def get(self, path, token=None):
-        headers = {"Authorization": f"Bearer {token}"} if token else {}
+    def get(self, path, token=None, login=None, headers=()):
+        """`login` is a certificate with its key."""
+        headers = dict(headers) | ({"Authorization": f"Bearer {token}"} if token else {})
+        pair = login and (str(login.certificate), str(login.key))
 
         def answer():
             try:
                 url = f"https://127.0.0.1:{self.number}{path}"
-                return [self._session.get(url, headers=headers, timeout=30)]
+                return [self._session.get(url, headers=headers, cert=pair, timeout=30)]
             except requests.ConnectionError:
                 return None
 

@@ -4,30 +4,65 @@ import asyncio
 import gc
 import importlib
 import os
+from collections.abc import Callable, Iterator
+from importlib.metadata import version
+from typing import Any
 
 import click
 
-from trimtab.runtime.flags.declaring import Flag
+from trimtab.runtime.flags.lacking import LACKING
 from trimtab.runtime.flags.values import boolean
 from trimtab.runtime.options import FLAGS, flag_name, read_options
 
 
-def _option(field: str, flag: Flag) -> click.Option:
+def _option(field: str, parse: Callable[[str], object], **settings: Any) -> click.Option:
     names = [flag_name(field), field]
     if len(field) == 1:
         names.insert(0, f"-{field}")
-    help_ = f"{flag.help} [default: {flag.default}]" if flag.default else flag.help
-    if flag.parse is boolean:
+    if parse is boolean:
         # As in stock: both --flag and --flag=false.
-        return click.Option(names, is_flag=False, flag_value="true", metavar="[=BOOL]", help=help_)
-    return click.Option(names, metavar=flag.parse.__name__.split("_")[-1].upper(), help=help_)
+        return click.Option(names, is_flag=False, flag_value="true", metavar="[=BOOL]", **settings)
+    return click.Option(names, metavar=parse.__name__.split("_")[-1].upper(), **settings)
 
 
-@click.command(params=[_option(field, flag) for field, flag in FLAGS.items()])
+def _join(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> str | None:
+    return ",".join(given) if given else None
+
+
+def _show_version(context: click.Context, _option: click.Parameter, given: str | None) -> None:
+    if given in ("true", "raw"):
+        click.echo(f"trimtab, version {version('trimtab')}")
+        context.exit()
+    if given not in (None, "false"):
+        raise click.BadParameter("Trimtab reports no version but its own.")
+
+
+def _options() -> Iterator[click.Parameter]:
+    for field, flag in FLAGS.items():
+        help_ = f"{flag.help} [default: {flag.default}]" if flag.default else flag.help
+        repeated = {"multiple": True, "callback": _join} if flag.adds_up else {}
+        yield _option(field, flag.parse, help=help_, **repeated)
+    for field, lacking in LACKING.items():
+        if field not in FLAGS:
+            yield _option(field, lacking.parse, hidden=True)
+    yield _option(
+        "version", boolean, callback=_show_version, expose_value=False, help="Show it, and exit."
+    )
+
+
+def given_flags(parsed: dict[str, str | None]) -> dict[str, str]:
+    given = {field: value for field, value in parsed.items() if value is not None}
+    if "v" in given:
+        given["v"] = given["v"].removeprefix("=")  # click leaves it in stock's spelling, -v=2.
+    return given
+
+
+@click.command(params=list(_options()))
 def run(**flags: str | None) -> None:
     """Run controllers against a cluster.
 
-    Each flag is also a variable: --kube-api-qps is TRIMTAB_KUBE_API_QPS.
+    Each flag is also a variable: --kube-api-qps is TRIMTAB_KUBE_API_QPS. The other flags of
+    kube-controller-manager get a warning that says what happens instead, or are refused.
     """
     # The cache is many small objects that live long. The default has them scanned again and again.
     gc.set_threshold(50_000)
@@ -38,10 +73,7 @@ def run(**flags: str | None) -> None:
     from trimtab.runtime.host import host
     from trimtab.runtime.kopf_settings import configure_logs
 
-    given = {field: value for field, value in flags.items() if value is not None}
-    if "v" in given:
-        given["v"] = given["v"].removeprefix("=")  # click leaves it in stock's spelling, -v=2.
-    options = read_options(os.environ, given)
+    options = read_options(os.environ, given_flags(flags))
     configure_logs(options.logging_format, options.v)
     host.take_over(options)
     importlib.import_module("trimtab.manager")

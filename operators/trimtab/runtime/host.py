@@ -15,6 +15,7 @@ from trimtab.runtime.controller import Controller
 from trimtab.runtime.election.elector import Elector
 from trimtab.runtime.election.start import name_installation, prepare_election
 from trimtab.runtime.kopf_session import Intermediary
+from trimtab.runtime.logs import log
 from trimtab.runtime.observe.server import Server
 from trimtab.runtime.options import Options, read_options
 from trimtab.runtime.process import Process, load_credentials
@@ -138,6 +139,8 @@ class Host:
 
     async def _start_process(self, settings: kopf.OperatorSettings, join: _Join | None) -> None:
         options = self.options
+        for warning in options.warnings:
+            log.warning("%s", warning)
         names = tuple(self.controllers)
         installation = name_installation(options, settings, names, self.replaces_stock)
         credentials = await load_credentials(options)
@@ -145,7 +148,7 @@ class Host:
         await process.check_connection()
         on_stop_signal(self._begin_to_stop, enforce_exit=self._alone)
         if options.secure_port:
-            server = Server(process)
+            server = await Server.of(process)
             server.start()
             self._server = server
         self._elector = await prepare_election(process.services, installation, settings)

@@ -9,10 +9,12 @@ from trimtab.model.errors import UserError
 from trimtab.runtime.flags.autoscaling import AutoscalingFlags
 from trimtab.runtime.flags.declaring import Flag
 from trimtab.runtime.flags.identity import IdentityFlags
+from trimtab.runtime.flags.lacking import LACKING
 from trimtab.runtime.flags.manager import ManagerFlags
 from trimtab.runtime.flags.nodes import NodeFlags
 from trimtab.runtime.flags.policies import PolicyFlags
 from trimtab.runtime.flags.quotas import QuotaFlags
+from trimtab.runtime.flags.serving import ServingFlags
 from trimtab.runtime.flags.storage import StorageFlags
 from trimtab.runtime.flags.workloads import WorkloadFlags
 from trimtab.runtime.logs import log
@@ -27,12 +29,18 @@ class Options(
     QuotaFlags,
     NodeFlags,
     WorkloadFlags,
+    ServingFlags,
     ManagerFlags,
 ):
     """`--help` lists the last group first."""
 
+    warnings: tuple[str, ...] = ()
+    """Of the flags that were given and have no effect. They wait until the logs are set up."""
 
-FLAGS: dict[str, Flag] = {f.name: f.metadata["flag"] for f in dataclasses.fields(Options)}
+
+FLAGS: dict[str, Flag] = {
+    field.name: field.metadata["flag"] for field in dataclasses.fields(Options) if field.metadata
+}
 
 
 def flag_name(field: str) -> str:
@@ -47,23 +55,27 @@ def read_options(environment: Mapping[str, str], flags: Mapping[str, str] | None
     """Flags, given by field name, win over variables. An empty variable counts as unset."""
     given = {
         field: (variable_name(field), environment[variable_name(field)])
-        for field in FLAGS
+        for field in (*FLAGS, *LACKING)
         if environment.get(variable_name(field))
     }
     given |= {field: (flag_name(field), value) for field, value in (flags or {}).items()}
-    values = {}
+    values, warnings = {}, []
     for field, (origin, value) in given.items():
         try:
-            values[field] = FLAGS[field].parse(value)
+            if field in FLAGS:
+                values[field] = FLAGS[field].parse(value)
+            else:
+                LACKING[field].check(value)
+                warnings.append(f"{origin} has no effect: {LACKING[field].instead}")
         except ValueError as error:
             raise UserError(f"invalid value {value!r} for {origin}: {error}") from None
     _warn_of_misspelt_variables(environment)
-    return Options(**values)
+    return Options(**values, warnings=tuple(warnings))
 
 
 def _warn_of_misspelt_variables(environment: Mapping[str, str]) -> None:
     # Not an error: a Service named "trimtab" gives its pods TRIMTAB_PORT and the like.
-    known = [variable_name(field) for field in FLAGS]
+    known = [variable_name(field) for field in (*FLAGS, *LACKING)]
     for name in environment:
         if name.startswith("TRIMTAB_") and name not in known:
             for close in difflib.get_close_matches(name, known, n=1, cutoff=0.88):

@@ -88,6 +88,14 @@ class Process:
         for session in self._sessions:
             await session.close()
 
+    async def client_from(self, kubeconfig: str) -> Client:
+        """With another kubeconfig's login, or the manager's own if none is named."""
+        if not kubeconfig:
+            return self.services.client
+        credentials = await Credentials.load(find_kubeconfig(kubeconfig))
+        self._sessions.append(open_session(credentials))
+        return replace(self.services.client, session=self._sessions[-1], server=credentials.server)
+
     def _client_of(self, controller: str) -> Client:
         options, manager = self.services.options, self.services.client
         if options.dry_run or not options.use_service_account_credentials:

@@ -15,13 +15,19 @@ class Flag:
     default: str
     parse: Callable[[str], Any]
     help: str
+    adds_up: bool = False
+    """Given twice, it has the terms of both. Otherwise the later one wins."""
 
 
-def flag(default: str, parse: Callable[[str], V], help_: str) -> V:
+def flag(default: str, parse: Callable[[str], V], help_: str, adds_up: bool = False) -> V:
     field: V = dataclasses.field(
-        default=parse(default), metadata={"flag": Flag(default, parse, help_)}
+        default=parse(default), metadata={"flag": Flag(default, parse, help_, adds_up)}
     )
     return field
+
+
+def listing(default: str, parse: Callable[[str], V], help_: str) -> V:
+    return flag(default, parse, help_, adds_up=True)
 
 
 def workers(default: int, what: str) -> int:

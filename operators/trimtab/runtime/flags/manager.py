@@ -1,11 +1,10 @@
-"""Flags of the process: its connection, its election and its secure port."""
+"""Flags of the process: its connection, its logs and its election."""
 
 from dataclasses import dataclass
 
 from trimtab.model.errors import UserError
-from trimtab.runtime.flags.declaring import Group, flag
+from trimtab.runtime.flags.declaring import Group, flag, listing
 from trimtab.runtime.flags.values import (
-    address,
     boolean,
     disabled_controllers,
     duration,
@@ -22,13 +21,13 @@ from trimtab.runtime.flags.values import (
 
 @dataclass(frozen=True)
 class ManagerFlags(Group):
-    controllers: tuple[str, ...] = flag(
+    controllers: tuple[str, ...] = listing(
         "trimtab",
         names,
         "What to run: names, '*' for every built-in controller, '-name' to leave one out, "
         "'trimtab' for the controllers of Trimtab's own kinds.",
     )
-    stock_controllers_disabled: tuple[str, ...] = flag(
+    stock_controllers_disabled: tuple[str, ...] = listing(
         "", disabled_controllers, "The controllers that are turned off in kube-controller-manager."
     )
     kubeconfig: str = flag(
@@ -71,12 +70,6 @@ class ManagerFlags(Group):
         "false", boolean, "Give each controller's requests a ServiceAccount of its own."
     )
     service_account_namespace: str = flag("kube-system", namespace, "Where those accounts are.")
-
-    secure_port: int = flag("10257", integer(0, 65535), "For health and metrics; 0 for none.")
-    bind_address: str = flag("127.0.0.1", address, "The address on which that port listens.")
-    tls_cert_file: str = flag("", text, "That port's certificate. Otherwise a throw-away one.")
-    tls_private_key_file: str = flag("", text, "The key of that certificate.")
-    profiling: bool = flag("false", boolean, "Serve a CPU profile, and dumps of queues and tasks.")
 
     def __post_init__(self) -> None:
         super().__post_init__()

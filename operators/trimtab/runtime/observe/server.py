@@ -4,43 +4,57 @@ import asyncio
 import os
 import socket
 import ssl
-import tempfile
 import threading
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Coroutine, Mapping
 from http import HTTPStatus
-from pathlib import Path
+from typing import Any, Self, TypeVar
 
 from aiohttp import web
 
 from trimtab.model.errors import UserError
-from trimtab.runtime.client import RateLimit
+from trimtab.model.objects import Json
 from trimtab.runtime.observe import reports
 from trimtab.runtime.observe.access import Access
 from trimtab.runtime.observe.health import Health, Verdict
+from trimtab.runtime.observe.tls import server_context
 from trimtab.runtime.options import Options
 from trimtab.runtime.process import Process
 
+R = TypeVar("R")
+
+_ALWAYS_SERVED = ("/healthz", "/livez", "/readyz", "/metrics")
+_DEBUGGING = ("/debug/profile", "/debug/queues", "/debug/tasks")
 _LONGEST_PROFILE = 300
-# Callers need no credential to make us ask the API server about one.
-_REVIEWS_PER_SECOND = 20
 _PROMETHEUS_TEXT = "text/plain; version=0.0.4; charset=utf-8"
 
 
 class Server:
-    def __init__(self, process: Process) -> None:
+    def __init__(self, process: Process, access: Access) -> None:
         self._process = process
-        self._options = process.services.options
+        options = self._options = process.services.options
         self._health = Health(process)
-        limit = RateLimit(_REVIEWS_PER_SECOND, _REVIEWS_PER_SECOND)
-        self._access = Access(replace(process.services.client, limit=limit))
+        self._access = access
+        self._paths = _ALWAYS_SERVED + (_DEBUGGING if options.profiling else ())
+        self._certificates = None
+        if options.client_ca_file or options.requestheader_client_ca_file:
+            from trimtab.runtime.observe.certificates import ClientCertificates  # Large.
+
+            self._certificates = ClientCertificates(options)
         self._main_loop = asyncio.get_running_loop()
         self._own_loop = asyncio.new_event_loop()
         self._stopping = asyncio.Event()
         self._profiling = asyncio.Lock()
 
+    @classmethod
+    async def of(cls, process: Process) -> Self:
+        options = process.services.options
+        authentication = await process.client_from(options.authentication_kubeconfig)
+        authorization = await process.client_from(options.authorization_kubeconfig)
+        return cls(process, Access(options, authentication, authorization))
+
     def start(self) -> None:
-        tls, listener = _tls(self._options), _listen(self._options)
+        authorities = self._certificates.authorities if self._certificates else b""
+        tls, listener = server_context(self._options, authorities), _listen(self._options)
         self._process.services.tasks.spawn("heartbeat", self._health.beat())
         threading.Thread(target=self._run, args=(listener, tls), name="https", daemon=True).start()
 
@@ -62,23 +76,30 @@ class Server:
     async def _handle(self, request: web.BaseRequest) -> web.Response:
         if request.method not in ("GET", "HEAD"):
             return _refusal(HTTPStatus.METHOD_NOT_ALLOWED)
-        if request.path in ("/healthz", "/livez"):
-            return _verdict(self._health.liveness())
-        if not (alive := self._health.liveness()).good and request.path == "/readyz":
+        if (path := request.path) not in self._paths:
+            return _refusal(HTTPStatus.NOT_FOUND)
+        if not self._access.is_open(path):
+            authorization = request.headers.get("Authorization", "")
+            check = self._access.check(self._certified_user(request), authorization, path)
+            if (verdict := await self._on_main_loop(check)) != HTTPStatus.OK:
+                return _refusal(verdict)
+        alive = self._health.liveness()
+        if path in ("/healthz", "/livez") or (path == "/readyz" and not alive.good):
             return _verdict(alive)
-        work = self._answer(request.path, request.headers.get("Authorization", ""), request.query)
+        return await self._on_main_loop(self._answer(path, request.query))
+
+    def _certified_user(self, request: web.BaseRequest) -> Json | None:
+        connection: ssl.SSLObject | None = request.get_extra_info("ssl_object")
+        if self._certificates and connection and (shown := connection.getpeercert(True)):
+            return self._certificates.identify(shown, request.headers.items())
+        return None
+
+    async def _on_main_loop(self, work: Coroutine[Any, Any, R]) -> R:
         return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._main_loop))
 
-    async def _answer(
-        self, path: str, authorization: str, query: Mapping[str, str]
-    ) -> web.Response:
+    async def _answer(self, path: str, query: Mapping[str, str]) -> web.Response:
         if path == "/readyz":
             return _verdict(self._health.readiness())
-        debugging = ("/debug/profile", "/debug/queues", "/debug/tasks")
-        if path != "/metrics" and not (self._options.profiling and path in debugging):
-            return _refusal(HTTPStatus.NOT_FOUND)
-        if (verdict := await self._access.check(authorization, path)) != HTTPStatus.OK:
-            return _refusal(verdict)
         if path == "/metrics":
             body = reports.exposition(self._process)
             return web.Response(body=body.encode(), headers={"Content-Type": _PROMETHEUS_TEXT})
@@ -115,23 +136,3 @@ def _listen(options: Options) -> socket.socket:
             f"cannot listen on {address[0]} port {address[1]}: {os.strerror(error.errno or 0)}; "
             "pass another --secure-port (TRIMTAB_SECURE_PORT under kopf run), or 0 for none"
         ) from None
-
-
-def _tls(options: Options) -> ssl.SSLContext:
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    certificate, key = options.tls_cert_file, options.tls_private_key_file
-    if not certificate and not key:
-        from trimtab.runtime.pki import Authority  # Large, and needed only here.
-
-        with tempfile.TemporaryDirectory() as scratch:
-            pair = Authority(Path(scratch), "trimtab").issue("trimtab")
-            tls.load_cert_chain(pair.certificate, pair.key)
-        return tls
-    try:
-        tls.load_cert_chain(certificate, key or None, password="")
-    except OSError as error:
-        raise UserError(
-            f"cannot serve with the certificate {certificate!r} and the key {key!r}: {error}; "
-            "pass a matching --tls-cert-file and --tls-private-key-file, in PEM"
-        ) from None
-    return tls
