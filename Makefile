@@ -7,7 +7,7 @@ PYTEST = $(BIN)/pytest -n $(WORKERS) --dist worksteal
 # The tests start Trimtab hundreds of times, and the benchmark must not time its compilation.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test parity chaos chart packaging promtool e2e lint generate pins bench binaries clean
+.PHONY: demo test parity stock-roles chaos chart packaging promtool e2e lint generate pins bench binaries clean
 
 demo: binaries
 	$(BIN)/python examples/demo.py
@@ -19,6 +19,8 @@ test: binaries
 
 parity: binaries
 	$(PYTEST) --manager stock tests/scenarios tests/differences tests/parity
+
+stock-roles: binaries
 	$(PYTEST) --rbac bootstrap tests/scenarios
 
 chaos: binaries

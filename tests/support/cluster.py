@@ -9,6 +9,7 @@ from pathlib import Path
 from tests.support.api import Api, unique
 from tests.support.audit import Audit
 from tests.support.commands import ROOT
+from tests.support.forking import Fork
 from tests.support.objects import CLUSTER_ROLE_BINDING, can_list, named
 from trimtab.model.kinds import (
     ACCESS_REVIEW,
@@ -136,7 +137,7 @@ class Cluster:
         command = [sys.executable, "-m", *launcher, "run", f"--kubeconfig={kubeconfig}", "-v=2"]
         command += [f"--controllers={','.join(controllers)}", "--namespace-settle=0"]
         command += ["--secure-port=0", "--leader-elect=false", *flags]
-        child = self.processes.start("trimtab", command, {"PYTHONPATH": str(ROOT)})
+        child = self.processes.start("trimtab", command, launch=Fork)
         if wait:
             child.wait_until(lambda: ALL_RUNNING in child.output())
         return child

@@ -160,11 +160,11 @@ class Client:
                 )
             if response.status < 300:
                 return response
-            error = ApiError.from_status(response.status, await _body(response))
+            refusal = await _body(response)
             attempts_left -= 1
             delay = _retry_delay(method, response)
             if delay is None or not attempts_left:
-                raise error
+                raise ApiError.from_status(response.status, refusal)
             await asyncio.sleep(delay)
 
     @contextlib.contextmanager

@@ -21,7 +21,7 @@ from trimtab.runtime.gate import Gate
 from trimtab.runtime.live import LiveReader
 from trimtab.runtime.options import Options
 from trimtab.runtime.queue import K, Queue
-from trimtab.runtime.store import Listener
+from trimtab.runtime.store import Listener, Store
 from trimtab.runtime.tasks import Tasks
 
 Planner = Callable[[K, datetime], Plan]
@@ -71,6 +71,7 @@ class Wiring(Generic[K]):
         self.queue = Queue[K](catalog.stock_names(name).queue, name)
         self.required: list[Feed[Any]] = []
         """No key is reconciled unless all of these are synced."""
+        self.subjects: list[Store[Any]] = []
         self.resyncs: list[Callable[[], None]] = []
         self.preparations: list[asyncio.Task[None]] = []
         self.describe: Callable[[K], str] = str
@@ -81,6 +82,7 @@ class Wiring(Generic[K]):
     def subject(self: "Wiring[Key]", source: Source[T], *indexes: Index[Any]) -> Reader[T]:
         """A store whose objects are the controller's keys."""
         store = self.read(source, *indexes)
+        self.subjects.append(self._require(source).store)
         self.on_change(source, lambda old, new: [obj.key for obj in (old, new) if obj])
         self.on_resync(lambda: [obj.key for obj in store])
         return store

@@ -9,7 +9,7 @@ from typing import NamedTuple, NoReturn
 
 from trimtab.model.actions import Event
 from trimtab.model.kinds import EVENT, Kind
-from trimtab.model.objects import Json, Key
+from trimtab.model.objects import Json, Key, Object
 from trimtab.model.times import format_time
 from trimtab.runtime.client import ApiError, Client
 from trimtab.runtime.gate import GateClosed
@@ -69,7 +69,8 @@ class Recorder:
     def __init__(self, client: Client, component: str) -> None:
         self._client = client
         self._component = component
-        self._histories: OrderedDict[tuple[str, str], _History] = OrderedDict()
+        self._histories: OrderedDict[str, dict[str, _History]] = OrderedDict()
+        """By the object's UID, then by reason."""
         self._waiting: dict[_Series, None] = {}
         self._not_empty = asyncio.Event()
         self._reported = ""
@@ -90,6 +91,10 @@ class Recorder:
         self._waiting[series] = None
         self._not_empty.set()
 
+    def forget_if_deleted(self, old: Object | None, new: Object | None) -> None:
+        if old is not None and new is None:
+            self._histories.pop(old.uid, None)
+
     async def run(self) -> NoReturn:
         while True:
             while not self._waiting:
@@ -105,9 +110,9 @@ class Recorder:
                 self._report(error)
 
     def _history(self, event: Event) -> _History:
-        subject = (event.about.uid, event.reason)
-        history = self._histories.setdefault(subject, _History())
-        self._histories.move_to_end(subject)
+        uid = event.about.uid
+        history = self._histories.setdefault(uid, {}).setdefault(event.reason, _History())
+        self._histories.move_to_end(uid)
         if len(self._histories) > _MOST_REMEMBERED:
             self._histories.popitem(last=False)
         idle = time.monotonic() - history.touched_at

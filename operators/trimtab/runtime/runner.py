@@ -43,6 +43,8 @@ class Runner(Generic[K]):
             replace(client, limit=limit, fence=Fence(services.gate, services.gate.check)),
             catalog.stock_names(self.name).event_source,
         )
+        for store in self.wiring.subjects:
+            store.listen_after_first_list(self._recorder.forget_if_deleted)
         # A dry run's batch that gave way would start from the beginning again.
         others_wait = (lambda: False) if options.dry_run else self._queue.has_urgent_keys
         self._executor = Executor(

@@ -71,13 +71,17 @@ class Processes:
         )
 
     def start(
-        self, name: str, command: Sequence[str | Path], variables: Mapping[str, str] | None = None
+        self,
+        name: str,
+        command: Sequence[str | Path],
+        variables: Mapping[str, str] | None = None,
+        launch: Callable[..., "subprocess.Popen[bytes]"] = subprocess.Popen,
     ) -> Child:
         earlier = sum(child.name == name for child in self.children)
         log = self._logs / (f"{name}-{earlier}.log" if earlier else f"{name}.log")
         with log.open("wb") as output:
             try:
-                process = subprocess.Popen(
+                process = launch(
                     command,
                     stdin=subprocess.DEVNULL,
                     stdout=output,
