@@ -41,7 +41,7 @@ def sandbox(nodes: int, controllers: str, install_only: bool) -> None:
         return
     for request in (signal.SIGINT, signal.SIGTERM):
         signal.signal(request, signal.default_int_handler)
-    with contextlib.suppress(KeyboardInterrupt), Sandbox(nodes) as cluster:
+    with contextlib.suppress(KeyboardInterrupt), Sandbox(nodes, metrics=True) as cluster:
         if names(controllers):
             cluster.start_controllers(controllers)
         click.echo(f"export KUBECONFIG={shlex.quote(str(cluster.plane.kubeconfig))}")

@@ -26,8 +26,10 @@ class Authority:
         builder = self._builder(self._name, self._key, is_authority=True)
         self.files = self._write(builder.add_extension(may_sign, critical=True), self._key)
 
-    def issue(self, user: str, *groups: str, address: str = "127.0.0.1") -> KeyPair:
-        """A certificate that serves at the address, and logs in as this user."""
+    def issue(
+        self, user: str, *groups: str, address: str = "127.0.0.1", host: str = "localhost"
+    ) -> KeyPair:
+        """A certificate that serves at the address or host, and logs in as this user."""
         key = ec.generate_private_key(ec.SECP256R1())
         name = x509.Name(
             [
@@ -35,7 +37,7 @@ class Authority:
                 x509.NameAttribute(NameOID.COMMON_NAME, user),
             ]
         )
-        addresses = [x509.DNSName("localhost"), x509.IPAddress(ipaddress.ip_address(address))]
+        addresses = [x509.DNSName(host), x509.IPAddress(ipaddress.ip_address(address))]
         usages = [ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH]
         issuer = x509.AuthorityKeyIdentifier.from_issuer_public_key(self._key.public_key())
         builder = (

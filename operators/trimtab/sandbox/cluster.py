@@ -14,6 +14,7 @@ from trimtab.runtime.flags.values import names
 from trimtab.runtime.logs import ALL_RUNNING
 from trimtab.sandbox.binaries import KUBERNETES_VERSION, PROGRAMS, find_program
 from trimtab.sandbox.control_plane import ControlPlane
+from trimtab.sandbox.metrics.control import MetricsServer
 from trimtab.sandbox.nodes.control import Nodes
 from trimtab.sandbox.processes import Child, Processes
 
@@ -28,7 +29,9 @@ class Sandbox:
         crds: bool = True,
         version: str = KUBERNETES_VERSION,
         logs: Path | None = None,
+        metrics: bool = False,
     ) -> None:
+        self._metrics = metrics
         self._node_count = nodes
         self._version = version
         self._logs = logs
@@ -43,11 +46,15 @@ class Sandbox:
         try:
             self.plane = ControlPlane(self.processes, self._apiserver_flags, version=self._version)
             self._essential += [self.plane.etcd, self.plane.apiserver]
+            metrics = MetricsServer(self.plane) if self._metrics else None
             if self._crds:
                 self._install_crds()
             self.nodes = Nodes(self.plane, self._start_simulator)
             for _ in range(self._node_count):
                 self.nodes.add()
+            if metrics:
+                self._essential.append(metrics.child)
+                metrics.register()
         except BaseException:
             self.processes.close()
             raise

@@ -42,6 +42,8 @@ class ControlPlane:
         self.authority = Authority(pki, "trimtab-sandbox")
         # Apart, so that a certificate for the API server is no way into etcd.
         self.etcd_authority = Authority(pki, "trimtab-sandbox-etcd")
+        self.proxy_authority = Authority(pki, "trimtab-sandbox-proxy")
+        """Vouches only for the API server, towards aggregated APIs."""
         self.admin = self.authority.issue("admin", "system:masters")
         self._serving = self.authority.issue("kube-apiserver", address=address)
         self.account_key = self.authority.issue("service-accounts")
@@ -109,6 +111,7 @@ class ControlPlane:
 
     def start_apiserver(self) -> None:
         etcd_login = self.etcd_authority.issue("kube-apiserver")
+        proxy_login = self.proxy_authority.issue("kube-apiserver")
         self.apiserver = self.processes.start(
             "kube-apiserver",
             [
@@ -122,6 +125,8 @@ class ControlPlane:
                 f"--tls-cert-file={self._serving.certificate}",
                 f"--tls-private-key-file={self._serving.key}",
                 f"--client-ca-file={self.authority.files.certificate}",
+                f"--proxy-client-cert-file={proxy_login.certificate}",
+                f"--proxy-client-key-file={proxy_login.key}",
                 "--authorization-mode=Node,RBAC",
                 "--service-account-issuer=https://kubernetes.default.svc",
                 f"--service-account-key-file={self.account_key.certificate}",

@@ -37,7 +37,9 @@ class PluginSession:
         self._namespace: str | None = None
         with contextlib.ExitStack() as stack:
             try:
-                self._sandbox = stack.enter_context(Sandbox(int(nodes), version=version, logs=logs))
+                self._sandbox = stack.enter_context(
+                    Sandbox(int(nodes), version=version, logs=logs, metrics=True)
+                )
                 if kubernetes:
                     self._check_version(version)
                 if names(controllers):
