@@ -70,6 +70,9 @@ rules:
 - apiGroups: [authorization.k8s.io]
   resources: [subjectaccessreviews]
   verbs: [create]
+- apiGroups: [autoscaling]
+  resources: [horizontalpodautoscalers]
+  verbs: [list, watch]
 - apiGroups: [batch]
   resources: [cronjobs]
   verbs: [list, watch]
@@ -109,8 +112,8 @@ rules:
   verbs: [create]
   resourceNames: [cronjob-controller, daemon-set-controller, deployment-controller, disruption-controller,
     endpoint-controller, endpointslice-controller, endpointslicemirroring-controller, generic-garbage-collector,
-    job-controller, namespace-controller, replicaset-controller, replication-controller, root-ca-cert-publisher,
-    service-account-controller, statefulset-controller, ttl-after-finished-controller]
+    horizontal-pod-autoscaler, job-controller, namespace-controller, replicaset-controller, replication-controller,
+    root-ca-cert-publisher, service-account-controller, statefulset-controller, ttl-after-finished-controller]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -428,6 +431,46 @@ metadata: {name: 'trimtab:trimtab:controller:garbage-collector'}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: 'trimtab:trimtab:controller:garbage-collector'}
 subjects:
 - {kind: ServiceAccount, namespace: trimtab, name: generic-garbage-collector}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {namespace: trimtab, name: horizontal-pod-autoscaler}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: 'trimtab:trimtab:controller:horizontal-pod-autoscaler'}
+rules:
+- apiGroups: ['']
+  resources: [events]
+  verbs: [create, patch]
+- apiGroups: ['']
+  resources: [pods]
+  verbs: [list, watch]
+- apiGroups: ['*']
+  resources: ['*/scale']
+  verbs: [get, update]
+- apiGroups: [autoscaling]
+  resources: [horizontalpodautoscalers]
+  verbs: [get, list, watch]
+- apiGroups: [autoscaling]
+  resources: [horizontalpodautoscalers/status]
+  verbs: [update]
+- apiGroups: [custom.metrics.k8s.io]
+  resources: ['*']
+  verbs: [get, list]
+- apiGroups: [external.metrics.k8s.io]
+  resources: ['*']
+  verbs: [list]
+- apiGroups: [metrics.k8s.io]
+  resources: [pods]
+  verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: 'trimtab:trimtab:controller:horizontal-pod-autoscaler'}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: 'trimtab:trimtab:controller:horizontal-pod-autoscaler'}
+subjects:
+- {kind: ServiceAccount, namespace: trimtab, name: horizontal-pod-autoscaler}
 ---
 apiVersion: v1
 kind: ServiceAccount

@@ -335,6 +335,33 @@ controllers:
     - apiGroups: [trimtab.dev]
       resources: [guardedreplicasets/scale]
       verbs: [patch, update]
+  horizontal-pod-autoscaler:
+    builtIn: true
+    rules:
+    - apiGroups: ['']
+      resources: [events]
+      verbs: [create, patch]
+    - apiGroups: ['']
+      resources: [pods]
+      verbs: [list, watch]
+    - apiGroups: ['*']
+      resources: ['*/scale']
+      verbs: [get, update]
+    - apiGroups: [autoscaling]
+      resources: [horizontalpodautoscalers]
+      verbs: [get, list, watch]
+    - apiGroups: [autoscaling]
+      resources: [horizontalpodautoscalers/status]
+      verbs: [update]
+    - apiGroups: [custom.metrics.k8s.io]
+      resources: ['*']
+      verbs: [get, list]
+    - apiGroups: [external.metrics.k8s.io]
+      resources: ['*']
+      verbs: [list]
+    - apiGroups: [metrics.k8s.io]
+      resources: [pods]
+      verbs: [list]
   job:
     builtIn: true
     rules:
@@ -685,6 +712,12 @@ flags:
 - --namespace-settle
 - --namespace-sync-period
 - --root-ca-file
+- --concurrent-horizontal-pod-autoscaler-syncs
+- --horizontal-pod-autoscaler-sync-period
+- --horizontal-pod-autoscaler-tolerance
+- --horizontal-pod-autoscaler-downscale-stabilization
+- --horizontal-pod-autoscaler-cpu-initialization-period
+- --horizontal-pod-autoscaler-initial-readiness-delay
 - --own-namespace
 - --cleanup-accounts
 - --finalizer-resources

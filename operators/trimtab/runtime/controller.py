@@ -79,6 +79,11 @@ class Wiring(Generic[K]):
         self._services = services
         self._feeds: dict[Kind, list[Feed[Any]]] = {}
 
+    @property
+    def term(self) -> int:
+        """Changes whenever this process begins to lead again."""
+        return self._services.gate.term
+
     def subject(self: "Wiring[Key]", source: Source[T], *indexes: Index[Any]) -> Reader[T]:
         """A store whose objects are the controller's keys."""
         store = self.read(source, *indexes)

@@ -23,6 +23,8 @@ def request_for(write: Write, key: Key) -> tuple[str, str, Json, str]:
         return "DELETE", kind.path(write.namespace), {"propagationPolicy": "Background"}, plain
     unchanged = {"uid": write.old.uid, "resourceVersion": write.old.metadata.resource_version}
     if isinstance(write, Update):
+        if write.subresource == "scale":
+            header = {"apiVersion": "autoscaling/v1", "kind": "Scale"}
         body = write.body | header | {"metadata": write.body["metadata"] | unchanged}
         return "PUT", kind.path(*key, write.subresource), body, plain
     if isinstance(write, Patch):

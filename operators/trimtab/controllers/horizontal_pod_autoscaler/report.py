@@ -1,0 +1,62 @@
+"""What one look at an autoscaler has to say: its status and its Events."""
+
+from datetime import datetime
+
+from trimtab.model.actions import Event, Update, update_status
+from trimtab.model.autoscalers import Autoscaler
+from trimtab.model.conditions import find_condition, with_condition
+from trimtab.model.kinds import AUTOSCALER
+from trimtab.model.objects import Json
+from trimtab.model.times import format_time
+
+_ABLE, _ACTIVE, _LIMITED = "AbleToScale", "ScalingActive", "ScalingLimited"
+_STATES = {
+    "SucceededGetScale": (_ABLE, True, "the target's scale was read"),
+    "SucceededRescale": (_ABLE, True, "the target has been scaled"),
+    "ReadyForNewScale": (_ABLE, True, "no earlier recommendation stands in the way"),
+    "ScaleUpStabilized": (_ABLE, True, "a lower recommendation is still within its window"),
+    "ScaleDownStabilized": (_ABLE, True, "a higher recommendation is still within its window"),
+    "ValidMetricFound": (_ACTIVE, True, "the metrics give a number of replicas"),
+    "ScalingDisabled": (_ACTIVE, False, "the target has no replicas, which turns scaling off"),
+    "DesiredWithinRange": (_LIMITED, False, "no limit is in the way"),
+    "TooFewReplicas": (_LIMITED, True, "the metrics ask for fewer than minReplicas"),
+    "TooManyReplicas": (_LIMITED, True, "the metrics ask for more than maxReplicas"),
+    "ScaleUpLimit": (_LIMITED, True, "the metrics ask for faster growth than is allowed"),
+    "ScaleDownLimit": (_LIMITED, True, "the metrics ask for faster shrinking than is allowed"),
+}
+
+
+class Report:
+    def __init__(self, autoscaler: Autoscaler, now: datetime) -> None:
+        self.autoscaler = autoscaler
+        self.events: list[Event] = []
+        self.fields: Json = {}
+        self._now = now
+        self._old: list[Json] = (autoscaler.body().get("status") or {}).get("conditions") or []
+        self._conditions: dict[str, tuple[bool, str, str]] = {}
+
+    def state(self, reason: str) -> None:
+        """Keeps another manager's words for the same state, which are not worth a write."""
+        type_, holds, message = _STATES[reason]
+        old = find_condition(self._old, type_) or {}
+        if old.get("reason") == reason and reason != "SucceededRescale":
+            message = old.get("message", "")
+        self._conditions[type_] = (holds, reason, message)
+
+    def unable(self, reason: str, message: str) -> None:
+        self._conditions[_ABLE] = (False, reason, message)
+
+    def inactive(self, reason: str, message: str) -> None:
+        self._conditions[_ACTIVE] = (False, reason, message)
+
+    def announce(self, reason: str, message: str, warning: bool = True) -> None:
+        self.events.append(Event(AUTOSCALER, self.autoscaler, reason, message, warning))
+
+    def status(self, scaled_at: datetime | None) -> Update | None:
+        conditions = self._old
+        for type_, (holds, reason, message) in self._conditions.items():
+            conditions = with_condition(conditions, type_, holds, self._now, reason, message)
+        fields = self.fields | {"conditions": conditions}
+        if scaled_at:
+            fields["lastScaleTime"] = format_time(scaled_at)
+        return update_status(AUTOSCALER, self.autoscaler, fields)
