@@ -2,10 +2,11 @@
 
 import importlib
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from trimtab.model.kinds import ACCESS_REVIEW, LEASE, PEERING, SERVICE_ACCOUNT, TOKEN_REVIEW
 from trimtab.model.objects import Json, Key
-from trimtab.model.permissions import Permission, allow, rbac_rules
+from trimtab.model.permissions import Permission, allow, rbac_rules, rules_by_namespace
 from trimtab.runtime import catalog
 from trimtab.runtime.election.installation import STOCK_LEASE
 from trimtab.runtime.host import host
@@ -65,13 +66,13 @@ def manifests(controllers: Sequence[str], manager: Key, lease: Key) -> list[Json
         if "watch" in permission.verbs
     ]
     prefix = f"{manager.namespace}:{manager.name}"
-    tokens = allow(SERVICE_ACCOUNT, "create", subresource="token")
+    tokens = _only(
+        allow(SERVICE_ACCOUNT, "create", subresource="token"), *filter(None, accounts.values())
+    )
     documents = [
         _account(manager),
         *_grant(prefix, manager, manager_rules(lease.name, cache)),
-        *_grant(
-            f"{prefix}:tokens", manager, [_only(tokens, *accounts.values())], manager.namespace
-        ),
+        *_grant(f"{prefix}:tokens", manager, [tokens], manager.namespace),
         *_grant(f"{prefix}:election", manager, election_rules(lease.name), lease.namespace),
         *_grant(
             f"{prefix}:stock-check",
@@ -81,15 +82,16 @@ def manifests(controllers: Sequence[str], manager: Key, lease: Key) -> list[Json
         ),
     ]
     for name, account in accounts.items():
-        holder, rules = Key(manager.namespace, account), rbac_rules(declared_permissions([name]))
+        holder = Key(manager.namespace, account or manager.name)
         if _account(holder) not in documents:  # As in stock, some controllers share one.
             documents.append(_account(holder))
-        documents += _grant(f"{prefix}:controller:{name}", holder, rules)
+        for namespace, rules in rules_by_namespace(declared_permissions([name])).items():
+            documents += _grant(f"{prefix}:controller:{name}", holder, rules, namespace)
     return documents
 
 
 def _only(permission: Permission, *names: str) -> Json:
-    return rbac_rules([permission])[0] | {"resourceNames": sorted(set(names))}
+    return rbac_rules([replace(permission, names=tuple(sorted(set(names))))])[0]
 
 
 def _account(key: Key) -> Json:

@@ -169,8 +169,7 @@ class World:
         self._services(self.space("net"))
         self.space("calm").create(DEPLOYMENT, workload("web", 2))
         self.api.within("calm").create(SERVICE, service("web", {"app": "web"}))
-        key = f"--service-account-private-key-file={cluster.plane.account_key.key}"
-        self.stock = cluster.start_stock(*_STOCK_FLAGS, key, controllers=None)
+        self.stock = cluster.start_stock(*_STOCK_FLAGS, controllers=None)
 
     def space(self, name=None, **labels):
         api = self.api.within(name or unique("t"))

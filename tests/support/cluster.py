@@ -146,7 +146,12 @@ class Cluster:
         """The manager under test. Each of Trimtab's controllers has only its own role."""
         if manager == "stock":
             return self.start_stock("--leader-elect=false", *flags)
-        flags = ("--leader-elect", "--use-service-account-credentials", *flags)
+        flags = (
+            "--leader-elect",
+            "--use-service-account-credentials",
+            *self.plane.key_flags,
+            *flags,
+        )
         if self._rbac == "bootstrap":
             kubeconfig = self.plane.kubeconfig_for("system:kube-controller-manager")
             return self.start_trimtab(*flags, controllers=["*"], kubeconfig=kubeconfig)
@@ -192,6 +197,7 @@ class Cluster:
                 "--secure-port=0",
                 "--kube-api-qps=5000",
                 "--kube-api-burst=5000",
+                *self.plane.key_flags,
                 *flags,
             ],
         )

@@ -11,7 +11,7 @@ from trimtab import rbac
 from trimtab.crds import own_definitions
 from trimtab.crds.peering import PEERING_DEFINITION
 from trimtab.model.objects import Key
-from trimtab.model.permissions import rbac_rules
+from trimtab.model.permissions import rules_by_namespace
 from trimtab.runtime import catalog
 from trimtab.runtime.election.installation import STOCK_LEASE
 from trimtab.runtime.flags.lacking import LACKING
@@ -47,15 +47,15 @@ def _crds():
         yield f"{definition['metadata']['name']}.yaml", _HEADER + _dump(definition)
 
 
+def _chart_entry(name):
+    rules = rules_by_namespace(rbac.declared_permissions([name]))
+    entry = {"builtIn": name in catalog.STOCK, "rules": rules.pop("", [])}
+    return entry | ({"rulesIn": rules} if rules else {})
+
+
 def _chart_catalog():
     """What the chart's templates know of the controllers and the flags."""
-    controllers = {
-        name: {
-            "builtIn": name in catalog.STOCK,
-            "rules": rbac_rules(rbac.declared_permissions([name])),
-        }
-        for name in catalog.available()
-    }
+    controllers = {name: _chart_entry(name) for name in catalog.available()}
     for definition in own_definitions():
         name = definition["spec"]["names"]["singular"]
         if definition["spec"]["scope"] == "Namespaced" and name in controllers:
@@ -76,19 +76,27 @@ def _chart_catalog():
     return _HEADER + rules + _dump(names)
 
 
+def _right(rule, namespace):
+    names = f" ({', '.join(rule['resourceNames'])})" if "resourceNames" in rule else ""
+    place = f" in {namespace}" if namespace else ""
+    return f"`{rule['resources'][0]}`{names}{place}: {', '.join(rule['verbs'])}"
+
+
 def _controllers():
     yield from ["Controller | Stock's alias | Account", "--- | --- | ---"]
     for name in sorted(catalog.available(), key=lambda name: name not in catalog.STOCK):
         alias = f"`{catalog.STOCK[name]}`" if catalog.STOCK.get(name) else ""
         label = f"`{name}`" if name in catalog.STOCK else f"`{name}` (Trimtab's own)"
-        yield f"{label} | {alias} | `{catalog.stock_names(name).account}`"
+        account = catalog.stock_names(name).account
+        account = f"`{account}`" if account else "the manager's own"
+        yield f"{label} | {alias} | {account}"
 
 
 def _permissions():
     yield from ["Controller | Permissions", "--- | ---"]
     for name in catalog.available():
-        rules = rbac_rules(rbac.declared_permissions([name]))
-        rights = "<br>".join(f"`{r['resources'][0]}`: {', '.join(r['verbs'])}" for r in rules)
+        roles = rules_by_namespace(rbac.declared_permissions([name]))
+        rights = "<br>".join(_right(rule, space) for space in roles for rule in roles[space])
         yield f"`{name}` | {rights}"
 
 

@@ -7,7 +7,12 @@
 {{- include "trimtab.grant" (merge (dict "name" "election" "rules" $own.election "namespace" .Release.Namespace) $manager) }}
 
 {{- range $controller, $entry := include "trimtab.controllers" . | fromYaml }}
+{{- if $entry.rules }}
 {{- include "trimtab.grant" (merge (dict "name" (printf "controller:%s" $controller) "component" $controller "rules" $entry.rules) $manager) }}
+{{- end }}
+{{- range $namespace, $rules := $entry.rulesIn }}
+{{- include "trimtab.grant" (merge (dict "name" (printf "controller:%s" $controller) "component" $controller "rules" $rules "namespace" $namespace) $manager) }}
+{{- end }}
 {{- end }}
 
 {{- with include "trimtab.finalizedRules" . | fromYamlArray }}

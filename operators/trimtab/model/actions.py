@@ -60,6 +60,8 @@ class Patch:
     subresource: str = ""
     strategic: bool = False
     """Merges a built-in kind's lists by their keys, so a projection can change one condition."""
+    applied_by: str = ""
+    """Makes it a forced server-side apply by this field manager, of all the fields that it owns."""
 
 
 Propagation = Literal["Background", "Foreground", "Orphan"]

@@ -49,7 +49,14 @@ class AccountToken:
         except ApiError as error:
             if not error.says_absent(self._name):
                 raise
-            account = {"metadata": {"name": self._name}}
-            await self._manager.write("POST", SERVICE_ACCOUNT.path(self._namespace), account)
+            await self._create_account()
             reply = await self._manager.write("POST", path, request)
         return str(msgspec.json.decode(reply)["status"]["token"])
+
+    async def _create_account(self) -> None:
+        account = {"metadata": {"name": self._name}}
+        try:
+            await self._manager.write("POST", SERVICE_ACCOUNT.path(self._namespace), account)
+        except ApiError as error:
+            if error.reason != "AlreadyExists":  # Some controllers share an account.
+                raise

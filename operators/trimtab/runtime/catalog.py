@@ -70,6 +70,7 @@ class StockNames:
     """What roles, dashboards and Event filters know a controller by."""
 
     account: str
+    """Empty for a controller that acts as the manager itself."""
     queue: str
     event_source: str
 
@@ -140,6 +141,7 @@ _IRREGULAR = {
     "serviceaccount": StockNames(
         "service-account-controller", "serviceaccount", "service-account-controller"
     ),
+    "serviceaccount-token": StockNames("", "serviceaccount_tokens_secret", "tokens-controller"),
     "taint-eviction": StockNames(
         "node-controller", "noexec_taint_pod", "taint-eviction-controller"
     ),

@@ -42,6 +42,8 @@ class Controller(Generic[K]):
     """Called once at start-up, to ask for stores and say which changes touch which keys."""
     permissions: Sequence[Permission]
     workers: Callable[[Options], int] = lambda _: 1
+    off_because: Callable[[Options], str] = lambda _: ""
+    """Why these flags leave it with nothing to do, if they do. It is then never wired."""
 
 
 @dataclass(frozen=True)

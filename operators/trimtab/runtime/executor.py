@@ -23,7 +23,7 @@ from trimtab.model.actions import (
     Update,
     Write,
 )
-from trimtab.model.kinds import Kind
+from trimtab.model.kinds import SECRET, Kind
 from trimtab.model.objects import Key, Object, decoder
 from trimtab.model.view import Source
 from trimtab.runtime import receipts
@@ -33,6 +33,7 @@ from trimtab.runtime.feed import Feed
 from trimtab.runtime.live import LiveReader
 from trimtab.runtime.logs import log_about
 from trimtab.runtime.receipts import Condition, Receipt
+from trimtab.runtime.redaction import without_quotations
 from trimtab.runtime.requests import VERBS, dry_run_of, request_for
 from trimtab.runtime.tasks import for_each
 
@@ -256,7 +257,8 @@ class Turn:
         try:
             reply = await self._client.write(*request_for(write, key))
         except ApiError as error:
-            raise WriteFailed(write, error) from None
+            shown = without_quotations(error) if write.kind == SECRET else error
+            raise WriteFailed(write, shown) from None
         finally:
             self.progressed_at = time.monotonic()
         done = f"{VERBS[type(write)]} {write.kind} {key}"

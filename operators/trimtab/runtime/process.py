@@ -71,7 +71,11 @@ class Process:
 
     def start(self, controllers: Sequence[Controller[Any]]) -> None:
         """Fills the cache. Nothing is reconciled until the gate opens."""
-        self.runners = [Runner(controller, self.services) for controller in controllers]
+        for controller in controllers:
+            if reason := controller.off_because(self.services.options):
+                log.info("controller %s is off: %s", controller.name, reason)
+            else:
+                self.runners.append(Runner(controller, self.services))
         for runner in self.runners:
             runner.start()
         self.started = True
@@ -98,9 +102,9 @@ class Process:
 
     def _client_of(self, controller: str) -> Client:
         options, manager = self.services.options, self.services.client
-        if options.dry_run or not options.use_service_account_credentials:
-            return manager
         account = catalog.stock_names(controller).account
+        if options.dry_run or not (options.use_service_account_credentials and account):
+            return manager
         token = AccountToken(manager, options.service_account_namespace, account)
         self._sessions.append(open_session(self.credentials, login=token))
         return replace(manager, session=self._sessions[-1])

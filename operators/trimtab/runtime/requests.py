@@ -1,5 +1,7 @@
 """Writes as HTTP requests."""
 
+from urllib.parse import urlencode
+
 from trimtab.model.actions import Create, Delete, DeleteAll, Patch, Update, Write
 from trimtab.model.objects import Json, Key
 
@@ -29,6 +31,11 @@ def request_for(write: Write, key: Key) -> tuple[str, str, Json, str]:
         return "PUT", kind.path(*key, write.subresource), body, plain
     if isinstance(write, Patch):
         patch = write.patch | {"metadata": write.patch.get("metadata", {}) | unchanged}
+        if write.applied_by:
+            patch["metadata"]["name"] = key.name
+            query = urlencode({"fieldManager": write.applied_by, "force": "true"})
+            path = f"{kind.path(*key, write.subresource)}?{query}"
+            return "PATCH", path, patch | header, "application/apply-patch+yaml"
         style = "strategic-merge" if write.strategic else "merge"
         return "PATCH", kind.path(*key, write.subresource), patch, f"application/{style}-patch+json"
     options = {

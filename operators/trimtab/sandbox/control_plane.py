@@ -54,6 +54,15 @@ class ControlPlane:
     def url(self) -> str:
         return f"https://{self._address}:{self.port}"
 
+    @property
+    def key_flags(self) -> list[str]:
+        """With these, a controller manager signs tokens and certificates that this server takes."""
+        return [
+            f"--service-account-private-key-file={self.account_key.key}",
+            f"--cluster-signing-cert-file={self.authority.files.certificate}",
+            f"--cluster-signing-key-file={self.authority.files.key}",
+        ]
+
     def kubeconfig_for(self, user: str, *groups: str, server: str = "") -> Path:
         return self.write_kubeconfig(_login(self.authority.issue(user, *groups)), server=server)
 

@@ -1,0 +1,82 @@
+"""Asks the server before each write: the cache has no tokens, and may lack a new account."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from trimtab.controllers.serviceaccount_token.objects import (
+    ACCOUNT_UID,
+    ACCOUNTS,
+    BY_ACCOUNT,
+    TYPE,
+    Account,
+    Reference,
+    Secret,
+    TokenSummary,
+    account_of,
+)
+from trimtab.controllers.serviceaccount_token.plan import Issuer, forget, is_settled, settle
+from trimtab.model.actions import Plan
+from trimtab.model.kinds import SECRET, SERVICE_ACCOUNT, is_addressable
+from trimtab.model.objects import Key, Whole
+from trimtab.model.view import Reader, Source
+from trimtab.runtime.executor import Turn
+from trimtab.runtime.live import LiveReader
+
+_WHILE_THE_CACHE_LAGS = 5.0
+
+
+class Departed(NamedTuple):
+    """A token Secret that has gone, and that its account may still list."""
+
+    name: str
+    account: Key
+    account_uid: str
+
+    def __str__(self) -> str:
+        return str(Key(self.account.namespace, self.name))
+
+
+@dataclass(frozen=True)
+class Keeper:
+    issuer: Issuer
+    tokens: Reader[TokenSummary]
+    accounts: Reader[Account]
+    live: LiveReader
+
+    def secret_changed(
+        self, old: TokenSummary | None, new: TokenSummary | None
+    ) -> Iterator[Key | Departed]:
+        if new:
+            yield new.key
+        elif old:
+            uid = old.metadata.annotations.get(ACCOUNT_UID, "")
+            yield Departed(old.metadata.name, account_of(old), uid)
+
+    def account_changed(self, old: Account | None, new: Account | None) -> list[Key]:
+        gone = old if new is None else None
+        return [secret.key for secret in self.tokens.find(BY_ACCOUNT, gone.key)] if gone else []
+
+    async def reconcile(self, key: Key | Departed, _turn: Turn) -> Plan:
+        if isinstance(key, Departed):
+            return await self._forget(key)
+        cached = self.tokens.get(key)
+        if cached is None or is_settled(self.issuer, cached, self.accounts.get(account_of(cached))):
+            return Plan()
+        secret = await self.live.get(Source(SECRET, Secret), key)
+        if secret is None or secret.type != TYPE or not is_addressable(account_of(secret).name):
+            return Plan()
+        account = await self.live.get(ACCOUNTS, account_of(secret))
+        # If the cache never gets to see this account, no event will tell of its deletion.
+        unseen = account and account != self.accounts.get(account.key)
+        wake_after = _WHILE_THE_CACHE_LAGS if unseen else None
+        return Plan(settle(self.issuer, secret, account), wake_after=wake_after)
+
+    async def _forget(self, secret: Departed) -> Plan:
+        cached = self.accounts.get(secret.account)
+        if cached is None or Reference(secret.name) not in cached.secrets:
+            return Plan()
+        account = await self.live.get(Source(SERVICE_ACCOUNT, Whole), secret.account)
+        if account is None or secret.account_uid not in ("", account.uid):
+            return Plan()
+        return Plan([forget(account, secret.name)])
