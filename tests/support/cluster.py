@@ -161,6 +161,16 @@ class Cluster:
         flags += ("--service-account-namespace=trimtab",)
         return self.start_trimtab(*flags, controllers=["*"], kubeconfig=kubeconfig)
 
+    def start_only(self, manager, *controllers):
+        """The manager under test with just these controllers, which `*` need not include."""
+        if manager == "stock":
+            return self.start_stock("--leader-elect=false", controllers=controllers)
+        flags, kubeconfig = self.plane.key_flags, None
+        if self._rbac == "bootstrap":
+            flags = [*flags, "--use-service-account-credentials"]
+            kubeconfig = self.plane.kubeconfig_for("system:kube-controller-manager")
+        return self.start_trimtab(*flags, controllers=controllers, kubeconfig=kubeconfig)
+
     def kubectl(self, *arguments, given=None):
         command = [find_program("kubectl"), f"--kubeconfig={self.plane.kubeconfig}"]
         cache = f"--cache-dir={self.processes.directory}/kubectl"
