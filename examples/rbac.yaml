@@ -38,6 +38,9 @@ rules:
   resources: [resourcequotas]
   verbs: [list, watch]
 - apiGroups: ['']
+  resources: [secrets]
+  verbs: [list, watch]
+- apiGroups: ['']
   resources: [serviceaccounts]
   verbs: [list, watch]
 - apiGroups: ['']
@@ -79,6 +82,9 @@ rules:
 - apiGroups: [batch]
   resources: [jobs]
   verbs: [list, watch]
+- apiGroups: [certificates.k8s.io]
+  resources: [certificatesigningrequests]
+  verbs: [list, watch]
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [list, watch]
@@ -90,6 +96,9 @@ rules:
   verbs: [create, list, watch]
 - apiGroups: [policy]
   resources: [poddisruptionbudgets]
+  verbs: [list, watch]
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [clusterroles]
   verbs: [list, watch]
 - apiGroups: [kopf.dev]
   resources: [clusterkopfpeerings]
@@ -110,10 +119,11 @@ rules:
 - apiGroups: ['']
   resources: [serviceaccounts/token]
   verbs: [create]
-  resourceNames: [cronjob-controller, daemon-set-controller, deployment-controller, disruption-controller,
-    endpoint-controller, endpointslice-controller, endpointslicemirroring-controller, generic-garbage-collector,
-    horizontal-pod-autoscaler, job-controller, namespace-controller, replicaset-controller, replication-controller,
-    root-ca-cert-publisher, service-account-controller, statefulset-controller, ttl-after-finished-controller]
+  resourceNames: [certificate-controller, clusterrole-aggregation-controller, cronjob-controller, daemon-set-controller,
+    deployment-controller, disruption-controller, endpoint-controller, endpointslice-controller, endpointslicemirroring-controller,
+    generic-garbage-collector, horizontal-pod-autoscaler, job-controller, namespace-controller, replicaset-controller,
+    replication-controller, root-ca-cert-publisher, service-account-controller, statefulset-controller,
+    ttl-after-finished-controller]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -156,6 +166,92 @@ metadata: {name: 'trimtab:trimtab:stock-check', namespace: kube-system}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: 'trimtab:trimtab:stock-check'}
 subjects:
 - {kind: ServiceAccount, namespace: trimtab, name: trimtab}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {namespace: trimtab, name: certificate-controller}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: 'trimtab:trimtab:controller:certificatesigningrequest-approving'}
+rules:
+- apiGroups: [authorization.k8s.io]
+  resources: [subjectaccessreviews]
+  verbs: [create]
+- apiGroups: [certificates.k8s.io]
+  resources: [certificatesigningrequests]
+  verbs: [list, watch]
+- apiGroups: [certificates.k8s.io]
+  resources: [certificatesigningrequests/approval]
+  verbs: [update]
+- apiGroups: [certificates.k8s.io]
+  resources: [signers]
+  verbs: [approve]
+  resourceNames: [kubernetes.io/kube-apiserver-client-kubelet]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: 'trimtab:trimtab:controller:certificatesigningrequest-approving'}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: 'trimtab:trimtab:controller:certificatesigningrequest-approving'}
+subjects:
+- {kind: ServiceAccount, namespace: trimtab, name: certificate-controller}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: 'trimtab:trimtab:controller:certificatesigningrequest-cleaner'}
+rules:
+- apiGroups: [certificates.k8s.io]
+  resources: [certificatesigningrequests]
+  verbs: [delete, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: 'trimtab:trimtab:controller:certificatesigningrequest-cleaner'}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: 'trimtab:trimtab:controller:certificatesigningrequest-cleaner'}
+subjects:
+- {kind: ServiceAccount, namespace: trimtab, name: certificate-controller}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: 'trimtab:trimtab:controller:certificatesigningrequest-signing'}
+rules:
+- apiGroups: [certificates.k8s.io]
+  resources: [certificatesigningrequests]
+  verbs: [list, watch]
+- apiGroups: [certificates.k8s.io]
+  resources: [certificatesigningrequests/status]
+  verbs: [update]
+- apiGroups: [certificates.k8s.io]
+  resources: [signers]
+  verbs: [sign]
+  resourceNames: [kubernetes.io/kube-apiserver-client, kubernetes.io/kube-apiserver-client-kubelet, kubernetes.io/kubelet-serving,
+    kubernetes.io/legacy-unknown]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: 'trimtab:trimtab:controller:certificatesigningrequest-signing'}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: 'trimtab:trimtab:controller:certificatesigningrequest-signing'}
+subjects:
+- {kind: ServiceAccount, namespace: trimtab, name: certificate-controller}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {namespace: trimtab, name: clusterrole-aggregation-controller}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: 'trimtab:trimtab:controller:clusterrole-aggregation'}
+rules:
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [clusterroles]
+  verbs: [escalate, list, patch, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: 'trimtab:trimtab:controller:clusterrole-aggregation'}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: 'trimtab:trimtab:controller:clusterrole-aggregation'}
+subjects:
+- {kind: ServiceAccount, namespace: trimtab, name: clusterrole-aggregation-controller}
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -654,6 +750,24 @@ metadata: {name: 'trimtab:trimtab:controller:serviceaccount'}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: 'trimtab:trimtab:controller:serviceaccount'}
 subjects:
 - {kind: ServiceAccount, namespace: trimtab, name: service-account-controller}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: 'trimtab:trimtab:controller:serviceaccount-token'}
+rules:
+- apiGroups: ['']
+  resources: [secrets]
+  verbs: [delete, get, list, update, watch]
+- apiGroups: ['']
+  resources: [serviceaccounts]
+  verbs: [get, list, update, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: 'trimtab:trimtab:controller:serviceaccount-token'}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: 'trimtab:trimtab:controller:serviceaccount-token'}
+subjects:
+- {kind: ServiceAccount, namespace: trimtab, name: trimtab}
 ---
 apiVersion: v1
 kind: ServiceAccount

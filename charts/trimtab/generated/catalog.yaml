@@ -26,6 +26,64 @@ manager:
     verbs: [get, update]
     resourceNames: [INSTALLATION]
 controllers:
+  bootstrap-signer:
+    builtIn: true
+    rules: []
+    rulesIn:
+      kube-public:
+      - apiGroups: ['']
+        resources: [configmaps]
+        verbs: [list, watch]
+      - apiGroups: ['']
+        resources: [configmaps]
+        verbs: [update]
+        resourceNames: [cluster-info]
+      kube-system:
+      - apiGroups: ['']
+        resources: [secrets]
+        verbs: [list, watch]
+  certificatesigningrequest-approving:
+    builtIn: true
+    rules:
+    - apiGroups: [authorization.k8s.io]
+      resources: [subjectaccessreviews]
+      verbs: [create]
+    - apiGroups: [certificates.k8s.io]
+      resources: [certificatesigningrequests]
+      verbs: [list, watch]
+    - apiGroups: [certificates.k8s.io]
+      resources: [certificatesigningrequests/approval]
+      verbs: [update]
+    - apiGroups: [certificates.k8s.io]
+      resources: [signers]
+      verbs: [approve]
+      resourceNames: [kubernetes.io/kube-apiserver-client-kubelet]
+  certificatesigningrequest-cleaner:
+    builtIn: true
+    rules:
+    - apiGroups: [certificates.k8s.io]
+      resources: [certificatesigningrequests]
+      verbs: [delete, list, watch]
+  certificatesigningrequest-signing:
+    builtIn: true
+    rules:
+    - apiGroups: [certificates.k8s.io]
+      resources: [certificatesigningrequests]
+      verbs: [list, watch]
+    - apiGroups: [certificates.k8s.io]
+      resources: [certificatesigningrequests/status]
+      verbs: [update]
+    - apiGroups: [certificates.k8s.io]
+      resources: [signers]
+      verbs: [sign]
+      resourceNames: [kubernetes.io/kube-apiserver-client, kubernetes.io/kube-apiserver-client-kubelet,
+        kubernetes.io/kubelet-serving, kubernetes.io/legacy-unknown]
+  clusterrole-aggregation:
+    builtIn: true
+    rules:
+    - apiGroups: [rbac.authorization.k8s.io]
+      resources: [clusterroles]
+      verbs: [escalate, list, patch, watch]
   cronjob:
     builtIn: true
     rules:
@@ -482,6 +540,15 @@ controllers:
     - apiGroups: ['']
       resources: [serviceaccounts]
       verbs: [create, list, watch]
+  serviceaccount-token:
+    builtIn: true
+    rules:
+    - apiGroups: ['']
+      resources: [secrets]
+      verbs: [delete, get, list, update, watch]
+    - apiGroups: ['']
+      resources: [serviceaccounts]
+      verbs: [get, list, update, watch]
   statefulset:
     builtIn: true
     rules:
@@ -512,6 +579,14 @@ controllers:
     - apiGroups: [apps]
       resources: [statefulsets/status]
       verbs: [update]
+  token-cleaner:
+    builtIn: true
+    rules: []
+    rulesIn:
+      kube-system:
+      - apiGroups: ['']
+        resources: [secrets]
+        verbs: [delete, list, watch]
   ttl-after-finished:
     builtIn: true
     rules:
@@ -718,6 +793,19 @@ flags:
 - --horizontal-pod-autoscaler-downscale-stabilization
 - --horizontal-pod-autoscaler-cpu-initialization-period
 - --horizontal-pod-autoscaler-initial-readiness-delay
+- --service-account-private-key-file
+- --concurrent-serviceaccount-token-syncs
+- --cluster-signing-cert-file
+- --cluster-signing-key-file
+- --cluster-signing-duration
+- --cluster-signing-kubelet-client-cert-file
+- --cluster-signing-kubelet-client-key-file
+- --cluster-signing-kubelet-serving-cert-file
+- --cluster-signing-kubelet-serving-key-file
+- --cluster-signing-kube-apiserver-client-cert-file
+- --cluster-signing-kube-apiserver-client-key-file
+- --cluster-signing-legacy-unknown-cert-file
+- --cluster-signing-legacy-unknown-key-file
 - --own-namespace
 - --cleanup-accounts
 - --finalizer-resources

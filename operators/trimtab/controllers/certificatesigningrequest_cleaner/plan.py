@@ -30,10 +30,8 @@ def _terms(request: CertificateRequest) -> Iterator[tuple[datetime | None, timed
         yield parse_time(request.metadata.creation_timestamp), _UNANSWERED
     for refusal in filter(None, map(request.verdict, (DENIED, FAILED))):
         yield parse_time(refusal.last_update_time), _FINISHED
-    if approval := request.verdict(APPROVED):
-        certificate = request.status.certificate
-        yield parse_time(approval.last_update_time), _FINISHED if certificate else _UNANSWERED
-        if certificate:
-            from trimtab.shared.certificates import expiry_of
+    if (approval := request.verdict(APPROVED)) and request.status.certificate:
+        from trimtab.shared.certificates import expiry_of
 
-            yield expiry_of(certificate), timedelta()
+        yield parse_time(approval.last_update_time), _FINISHED
+        yield expiry_of(request.status.certificate), timedelta()
