@@ -1,6 +1,6 @@
 """Where StatefulSets and DaemonSets differ from stock: see docs/differences.md."""
 
-from tests.support.objects import pod_template
+from tests.support.objects import HOLD, pod_template
 from tests.support.sets import (
     BOUND,
     ON_ONE_NODE,
@@ -30,11 +30,6 @@ from tests.support.waiting import becomes, eventually, stays
 from trimtab.model.kinds import DAEMON_SET, POD, STATEFUL_SET, VOLUME_CLAIM
 
 
-def clean_up(api):
-    api.delete(STATEFUL_SET, "web")
-    api.purge(VOLUME_CLAIM)
-
-
 def test_a_template_that_is_only_respelt_gets_no_revision(api, manager):
     def asking_for(memory):
         container = {"name": "main", "image": "app", "resources": {"requests": {"memory": memory}}}
@@ -62,7 +57,6 @@ def test_a_new_retention_policy_does_not_wait_for_ready_pods(api, manager):
     edit(api, STATEFUL_SET, **retention())
     becomes(lambda: status(api, STATEFUL_SET, "replicas"), (1,))
     assert claims(api) == {"data-web-0": ["web"] if manager == "stock" else []}
-    clean_up(api)
 
 
 def test_an_adopted_pod_without_a_claims_volume_does_not_stall_the_set(api, manager):
@@ -78,11 +72,10 @@ def test_an_adopted_pod_without_a_claims_volume_does_not_stall_the_set(api, mana
     else:
         completes(api, STATEFUL_SET)
         assert before < uids(api)
-    clean_up(api)
 
 
 def test_a_parallel_pod_that_cannot_be_created_holds_up_no_other(api, manager):
-    api.create(VOLUME_CLAIM, claim_template("data-web-0"))
+    api.create(VOLUME_CLAIM, claim_template("data-web-0", finalizers=[HOLD]))
     api.delete(VOLUME_CLAIM, "data-web-0")
     api.create(STATEFUL_SET, with_claims(2, **PARALLEL))
     eventually(lambda: api.events("web", "FailedCreate"))
@@ -90,7 +83,7 @@ def test_a_parallel_pod_that_cannot_be_created_holds_up_no_other(api, manager):
         stays(lambda: api.names(POD), [])
     else:
         becomes(lambda: api.names(POD), ["web-1"])
-    clean_up(api)
+    api.release(VOLUME_CLAIM, "data-web-0")
 
 
 def test_a_surging_daemon_set_backs_off_from_failed_pods_too(api, manager):

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.support import guarded
-from tests.support.cluster import BUILT_IN
+from tests.support.cluster import BUILT_IN, WORKLOADS
 from tests.support.proxy import DROP
 from tests.support.sequences import FAMILIES
 from tests.support.twins import Twins
@@ -105,9 +105,9 @@ def test_random_faults_on_a_guarded_deployment(cluster, bare, proxy, long):
 class CrashLoop(threading.Thread):
     """Lets a process make one write, kills it, and starts another. It never hears the answer."""
 
-    def __init__(self, bare, proxy):
+    def __init__(self, bare, proxy, controllers):
         super().__init__()
-        self._bare, self._proxy = bare, proxy
+        self._bare, self._proxy, self._controllers = bare, proxy, controllers
         self._kubeconfig = bare.kubeconfig_of(bare.account_for(*BUILT_IN), proxy.url)
         self.crashes = 0
         self.finished = threading.Event()
@@ -115,7 +115,9 @@ class CrashLoop(threading.Thread):
     def run(self):
         while not self.finished.is_set():
             crashed = self._proxy.allow_one_write()
-            child = self._bare.start_trimtab(kubeconfig=self._kubeconfig, wait=False)
+            child = self._bare.start_trimtab(
+                controllers=self._controllers, kubeconfig=self._kubeconfig, wait=False
+            )
             while not (crashed.wait(0.05) or self.finished.is_set()):
                 child.check()
             child.kill()
@@ -126,11 +128,13 @@ class CrashLoop(threading.Thread):
 @pytest.mark.timeout(900)
 def test_a_crash_after_each_single_write(cluster, bare, proxy, long, family):
     story = family.STORY if long else family.SHORT_STORY
-    first = bare.start_trimtab()
+    needed = {f"-{name}" for name in getattr(family, "NEEDS", ())}
+    controllers = [term for term in WORKLOADS if term not in needed]
+    first = bare.start_trimtab(controllers=controllers)
     twins = Twins(cluster, bare, family)
     twins.settle()
     first.kill()
-    mark, loop = bare.audit.mark(), CrashLoop(bare, proxy)
+    mark, loop = bare.audit.mark(), CrashLoop(bare, proxy, controllers)
     loop.start()
     try:
         for operation in story:

@@ -2,7 +2,15 @@
 
 import pytest
 
-from tests.support.objects import config_map, named, pod_template, reference, rescript, terminating
+from tests.support.objects import (
+    HOLD,
+    config_map,
+    named,
+    pod_template,
+    reference,
+    rescript,
+    terminating,
+)
 from tests.support.sets import (
     PARALLEL,
     WEB,
@@ -20,14 +28,6 @@ from tests.support.sets import (
 )
 from tests.support.waiting import becomes, eventually, stays
 from trimtab.model.kinds import POD, RESOURCE_QUOTA, STATEFUL_SET, VOLUME_CLAIM
-
-
-@pytest.fixture(autouse=True)
-def released_claims(api):
-    """No controller here removes their protection, which would keep the namespace."""
-    yield
-    api.delete(STATEFUL_SET, "web")
-    api.purge(VOLUME_CLAIM)
 
 
 def test_claims_precede_their_pod_and_replace_volumes_of_the_same_name(cluster, api):
@@ -54,8 +54,8 @@ def test_claims_precede_their_pod_and_replace_volumes_of_the_same_name(cluster, 
 def test_a_pending_pods_claim_is_made_again(api):
     api.create(STATEFUL_SET, with_claims(1, "start-after=1h"))
     eventually(lambda: api.get(POD, "web-0"))
-    old = api.release(VOLUME_CLAIM, "data-web-0")["metadata"]["uid"]
-    api.delete(VOLUME_CLAIM, "data-web-0")
+    old = api.delete(VOLUME_CLAIM, "data-web-0")["metadata"]["uid"]
+    api.release(VOLUME_CLAIM, "data-web-0")
 
     def replaced():
         # Stock does not watch claims.
@@ -67,7 +67,7 @@ def test_a_pending_pods_claim_is_made_again(api):
 
 
 def test_no_pod_is_created_on_a_claim_that_is_being_deleted(api):
-    api.create(VOLUME_CLAIM, claim_template("data-web-0"))
+    api.create(VOLUME_CLAIM, claim_template("data-web-0", finalizers=[HOLD]))
     api.delete(VOLUME_CLAIM, "data-web-0")
     api.create(STATEFUL_SET, with_claims(1))
     eventually(lambda: api.events("web", "FailedCreate"))

@@ -17,9 +17,10 @@ from trimtab.model.nodes import NODES
 from trimtab.model.objects import Key
 from trimtab.model.pods import PODS
 from trimtab.model.revisions import REVISIONS
-from trimtab.model.statefulsets import STATEFUL_SETS, VOLUME_CLAIMS
+from trimtab.model.statefulsets import STATEFUL_SETS
 from trimtab.model.times import format_time
 from trimtab.model.view import BY_LABEL, BY_OWNER
+from trimtab.model.volumes import VOLUME_CLAIMS
 from trimtab.runtime.store import Store
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)

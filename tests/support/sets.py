@@ -189,7 +189,7 @@ def leave_as_1_33(cluster, api, kind, defaults=True):
 
 
 def claims(api):
-    """Each claim's owners. Nothing here lets go of a deleted claim, so those are left out."""
+    """Each claim's owners. Deleted claims are left out: some managers here never let go of them."""
     return {name_of(c): owner_names(c) for c in api.list(VOLUME_CLAIM) if not terminating(c)}
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from trimtab.model.kinds import Kind
-from trimtab.model.objects import Json, Object, OwnerReference, Whole
+from trimtab.model.objects import Json, Key, Object, OwnerReference, Whole
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,6 +117,15 @@ class ConfirmAlive:
 
 
 @dataclass(frozen=True, slots=True)
+class ConfirmCurrent:
+    """Ends the plan unless a live read shows what the cache did: this version, or no object."""
+
+    kind: Kind
+    key: Key
+    cached: Object | None
+
+
+@dataclass(frozen=True, slots=True)
 class ConfirmValid:
     """Fails as the create would, if a dry run finds the body invalid. A quota or a missing right
     says nothing about the body, and lets the plan go on.
@@ -125,7 +134,7 @@ class ConfirmValid:
     create: Create
 
 
-Action = Write | Batch | ConfirmAlive | ConfirmValid | Event
+Action = Write | Batch | ConfirmAlive | ConfirmCurrent | ConfirmValid | Event
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,6 @@
 """The fields of a StatefulSet that its controller reads."""
 
-from trimtab.model.kinds import STATEFUL_SET, VOLUME_CLAIM
+from trimtab.model.kinds import STATEFUL_SET
 from trimtab.model.objects import Metadata, Record, Whole
 from trimtab.model.selectors import Selector
 from trimtab.model.view import Source
@@ -70,5 +70,3 @@ class StatefulSet(Whole, frozen=True):
 
 
 STATEFUL_SETS = Source(STATEFUL_SET, StatefulSet)
-# Whole, because stock's role may update claims but not patch them.
-VOLUME_CLAIMS = Source(VOLUME_CLAIM, Whole)

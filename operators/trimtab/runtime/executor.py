@@ -12,6 +12,7 @@ from trimtab.model.actions import (
     Action,
     Batch,
     ConfirmAlive,
+    ConfirmCurrent,
     ConfirmValid,
     Create,
     Delete,
@@ -183,6 +184,10 @@ class Turn:
                 raise Outdated(f"{action.kind} {action.obj.key} has been deleted")
             if action.same_spec and found.metadata.generation != action.obj.metadata.generation:
                 raise Outdated(f"{action.kind} {action.obj.key} has been edited")
+        elif isinstance(action, ConfirmCurrent):
+            found = await LiveReader(self._client).get(Source(action.kind, Object), action.key)
+            if (found and found.version) != (action.cached and action.cached.version):
+                raise Outdated(f"the cache lags behind {action.kind} {action.key}")
         elif isinstance(action, ConfirmValid):
             await self._confirm_valid(action.create)
         elif isinstance(action, Batch):

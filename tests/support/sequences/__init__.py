@@ -7,6 +7,7 @@ picture(api)           the namespace, without what is left to chance
 is_settled(picture)    whether the controllers have nothing left to do
 choose(random, seen)   an operation: a `partial` whose last argument is an Api
 STORY                  fixed operations, for a crash after each write
+NEEDS                  optional: controllers beyond WORKLOADS that the STORY needs
 EPILOGUE               optional: operations without which stock cannot delete the namespace
 
 An operation is chosen from a picture, and names objects by what they look like, so that it means

@@ -15,17 +15,15 @@ from tests.support.sets import (
     with_claims,
 )
 from trimtab.model.kinds import CONTROLLER_REVISION, POD, STATEFUL_SET, VOLUME_CLAIM
+from trimtab.model.volumes import CLAIM_PROTECTION
 
 KINDS = [STATEFUL_SET, POD, CONTROLLER_REVISION, VOLUME_CLAIM]
+NEEDS = ["persistentvolumeclaim-protection"]
 _ON_DELETE = {"updateStrategy": {"type": "OnDelete", "rollingUpdate": None}}
 
 
 def picture(api):
     claims = api.list(VOLUME_CLAIM)
-    for claim in claims:
-        # No controller here removes a claim's protection, so it could never go.
-        if "kubernetes.io/pvc-protection" in claim["metadata"].get("finalizers", ()):
-            api.release(VOLUME_CLAIM, claim)
     return {
         "sets": {
             name_of(found): identity(found)
@@ -54,7 +52,8 @@ def is_settled(seen):
     objects = [each for part in seen.values() for each in part.values()]
     owners = {name for each in objects for name, *_ in each["owners"]}
     return (
-        not any(each["terminating"] or each["finalizers"] for each in objects)
+        not any(each["terminating"] for each in objects)
+        and all(each["finalizers"] in (None, [CLAIM_PROTECTION]) for each in objects)
         and owners <= seen["sets"].keys()
         and all(pod["phase"] == "Running" for pod in seen["pods"].values())
         and all(_is_done(seen, name) for name in seen["sets"])

@@ -12,8 +12,9 @@ from trimtab.model.kinds import POD, STATEFUL_SET, VOLUME_CLAIM
 from trimtab.model.objects import Key, Object
 from trimtab.model.permissions import allow
 from trimtab.model.pods import PODS
-from trimtab.model.statefulsets import STATEFUL_SETS, VOLUME_CLAIMS
+from trimtab.model.statefulsets import STATEFUL_SETS
 from trimtab.model.view import BY_SELECTOR
+from trimtab.model.volumes import VOLUME_CLAIMS
 from trimtab.runtime.controller import Controller, Planner, Wiring
 from trimtab.runtime.host import host
 from trimtab.shared.revisions.wiring import owner_permissions, wire_dependents
