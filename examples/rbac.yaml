@@ -29,6 +29,9 @@ rules:
   resources: [persistentvolumeclaims]
   verbs: [list, watch]
 - apiGroups: ['']
+  resources: [persistentvolumes]
+  verbs: [list, watch]
+- apiGroups: ['']
   resources: [pods]
   verbs: [list, watch]
 - apiGroups: ['']
@@ -100,6 +103,9 @@ rules:
 - apiGroups: [rbac.authorization.k8s.io]
   resources: [clusterroles]
   verbs: [list, watch]
+- apiGroups: [storage.k8s.io]
+  resources: [storageclasses]
+  verbs: [list, watch]
 - apiGroups: [kopf.dev]
   resources: [clusterkopfpeerings]
   verbs: [patch]
@@ -121,9 +127,10 @@ rules:
   verbs: [create]
   resourceNames: [certificate-controller, clusterrole-aggregation-controller, cronjob-controller, daemon-set-controller,
     deployment-controller, disruption-controller, endpoint-controller, endpointslice-controller, endpointslicemirroring-controller,
-    generic-garbage-collector, horizontal-pod-autoscaler, job-controller, namespace-controller, replicaset-controller,
-    replication-controller, root-ca-cert-publisher, service-account-controller, statefulset-controller,
-    ttl-after-finished-controller]
+    ephemeral-volume-controller, generic-garbage-collector, horizontal-pod-autoscaler, job-controller,
+    namespace-controller, persistent-volume-binder, pv-protection-controller, pvc-protection-controller,
+    replicaset-controller, replication-controller, root-ca-cert-publisher, service-account-controller,
+    statefulset-controller, ttl-after-finished-controller]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -508,6 +515,37 @@ subjects:
 ---
 apiVersion: v1
 kind: ServiceAccount
+metadata: {namespace: trimtab, name: ephemeral-volume-controller}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: 'trimtab:trimtab:controller:ephemeral-volume'}
+rules:
+- apiGroups: ['']
+  resources: [events]
+  verbs: [create, patch]
+- apiGroups: ['']
+  resources: [persistentvolumeclaims]
+  verbs: [create, list, watch]
+- apiGroups: ['']
+  resources: [pods]
+  verbs: [get, list, watch]
+- apiGroups: ['']
+  resources: [pods/finalizers]
+  verbs: [update]
+- apiGroups: ['']
+  resources: [resourcequotas]
+  verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: 'trimtab:trimtab:controller:ephemeral-volume'}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: 'trimtab:trimtab:controller:ephemeral-volume'}
+subjects:
+- {kind: ServiceAccount, namespace: trimtab, name: ephemeral-volume-controller}
+---
+apiVersion: v1
+kind: ServiceAccount
 metadata: {namespace: trimtab, name: generic-garbage-collector}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -632,6 +670,84 @@ metadata: {name: 'trimtab:trimtab:controller:namespace'}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: 'trimtab:trimtab:controller:namespace'}
 subjects:
 - {kind: ServiceAccount, namespace: trimtab, name: namespace-controller}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {namespace: trimtab, name: persistent-volume-binder}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: 'trimtab:trimtab:controller:persistentvolume-binder'}
+rules:
+- apiGroups: ['']
+  resources: [events]
+  verbs: [create, patch]
+- apiGroups: ['']
+  resources: [persistentvolumeclaims]
+  verbs: [get, list, update, watch]
+- apiGroups: ['']
+  resources: [persistentvolumeclaims/status]
+  verbs: [update]
+- apiGroups: ['']
+  resources: [persistentvolumes]
+  verbs: [get, list, update, watch]
+- apiGroups: ['']
+  resources: [persistentvolumes/status]
+  verbs: [update]
+- apiGroups: ['']
+  resources: [pods]
+  verbs: [list, watch]
+- apiGroups: [storage.k8s.io]
+  resources: [storageclasses]
+  verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: 'trimtab:trimtab:controller:persistentvolume-binder'}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: 'trimtab:trimtab:controller:persistentvolume-binder'}
+subjects:
+- {kind: ServiceAccount, namespace: trimtab, name: persistent-volume-binder}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {namespace: trimtab, name: pv-protection-controller}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: 'trimtab:trimtab:controller:persistentvolume-protection'}
+rules:
+- apiGroups: ['']
+  resources: [persistentvolumes]
+  verbs: [list, update, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: 'trimtab:trimtab:controller:persistentvolume-protection'}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: 'trimtab:trimtab:controller:persistentvolume-protection'}
+subjects:
+- {kind: ServiceAccount, namespace: trimtab, name: pv-protection-controller}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {namespace: trimtab, name: pvc-protection-controller}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: 'trimtab:trimtab:controller:persistentvolumeclaim-protection'}
+rules:
+- apiGroups: ['']
+  resources: [persistentvolumeclaims]
+  verbs: [list, update, watch]
+- apiGroups: ['']
+  resources: [pods]
+  verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: 'trimtab:trimtab:controller:persistentvolumeclaim-protection'}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: 'trimtab:trimtab:controller:persistentvolumeclaim-protection'}
+subjects:
+- {kind: ServiceAccount, namespace: trimtab, name: pvc-protection-controller}
 ---
 apiVersion: v1
 kind: ServiceAccount

@@ -284,6 +284,24 @@ controllers:
     - apiGroups: [discovery.k8s.io]
       resources: [endpointslices]
       verbs: [create, delete, list, update, watch]
+  ephemeral-volume:
+    builtIn: true
+    rules:
+    - apiGroups: ['']
+      resources: [events]
+      verbs: [create, patch]
+    - apiGroups: ['']
+      resources: [persistentvolumeclaims]
+      verbs: [create, list, watch]
+    - apiGroups: ['']
+      resources: [pods]
+      verbs: [get, list, watch]
+    - apiGroups: ['']
+      resources: [pods/finalizers]
+      verbs: [update]
+    - apiGroups: ['']
+      resources: [resourcequotas]
+      verbs: [list, watch]
   finalizerpolicy:
     builtIn: false
     rules:
@@ -474,6 +492,45 @@ controllers:
     - apiGroups: [trimtab.dev]
       resources: [namespacepolicies/status]
       verbs: [update]
+  persistentvolume-binder:
+    builtIn: true
+    rules:
+    - apiGroups: ['']
+      resources: [events]
+      verbs: [create, patch]
+    - apiGroups: ['']
+      resources: [persistentvolumeclaims]
+      verbs: [get, list, update, watch]
+    - apiGroups: ['']
+      resources: [persistentvolumeclaims/status]
+      verbs: [update]
+    - apiGroups: ['']
+      resources: [persistentvolumes]
+      verbs: [get, list, update, watch]
+    - apiGroups: ['']
+      resources: [persistentvolumes/status]
+      verbs: [update]
+    - apiGroups: ['']
+      resources: [pods]
+      verbs: [list, watch]
+    - apiGroups: [storage.k8s.io]
+      resources: [storageclasses]
+      verbs: [list, watch]
+  persistentvolume-protection:
+    builtIn: true
+    rules:
+    - apiGroups: ['']
+      resources: [persistentvolumes]
+      verbs: [list, update, watch]
+  persistentvolumeclaim-protection:
+    builtIn: true
+    rules:
+    - apiGroups: ['']
+      resources: [persistentvolumeclaims]
+      verbs: [list, update, watch]
+    - apiGroups: ['']
+      resources: [pods]
+      verbs: [list, watch]
   replicaset:
     builtIn: true
     rules:
@@ -793,6 +850,9 @@ flags:
 - --horizontal-pod-autoscaler-downscale-stabilization
 - --horizontal-pod-autoscaler-cpu-initialization-period
 - --horizontal-pod-autoscaler-initial-readiness-delay
+- --pvclaimbinder-sync-period
+- --enable-dynamic-provisioning
+- --concurrent-ephemeralvolume-syncs
 - --service-account-private-key-file
 - --concurrent-serviceaccount-token-syncs
 - --cluster-signing-cert-file
