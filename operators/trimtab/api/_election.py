@@ -9,8 +9,7 @@ from typing import NoReturn
 
 from trimtab.api._connection import Connection
 from trimtab.api._scope import EVERYWHERE
-from trimtab.model.leases import Lease
-from trimtab.model.objects import Json, Key
+from trimtab.model.objects import Key
 from trimtab.runtime.client import ApiError, RateLimit, network_errors
 from trimtab.runtime.clock import uptime
 from trimtab.runtime.election.installation import Installation, Sighting
@@ -37,14 +36,6 @@ def placed(lease: Key, connection: Connection) -> Key:
     return Key(lease.namespace or next(iter(served), "default"), lease.name)
 
 
-class _UnmarkedLock(LeaseLock):
-    """Without the label that makes a Lease a Trimtab installation's."""
-
-    def _claim(self, lease: Lease | None) -> Json:
-        metadata = lease.body()["metadata"] if lease else {"name": self._installation.lease.name}
-        return super()._claim(lease) | {"metadata": metadata}
-
-
 class Election:
     """Unlike the manager's elector, it needs rights to one Lease only, and leaves Kopf alone."""
 
@@ -63,11 +54,12 @@ class Election:
             self.gate.open()
             return
         services = self._connection.services
-        lock = self._lock = _UnmarkedLock(
+        lock = self._lock = LeaseLock(
             replace(services.client, limit=RateLimit()),
             Installation(self._lease, (), False),
             self._options.leader_elect_lease_duration,
             Sighting(),
+            marked=False,
         )
         await self._campaign(lock)
         self._renewing = services.tasks.spawn("election", self._keep_campaigning(lock))

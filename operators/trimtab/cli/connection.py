@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from trimtab.model.errors import UserError
-from trimtab.runtime.options import FLAGS, flag_name, read_options
+from trimtab.runtime.options import FLAGS, Options, flag_name, read_options
 
 if TYPE_CHECKING:
     from trimtab.runtime.client import Client
@@ -21,13 +21,15 @@ def connection_options() -> list[click.Parameter]:
     return [click.Option([flag_name(field)], help=FLAGS[field].help) for field in fields]
 
 
-def with_client(flags: dict[str, Any], work: Callable[["Client"], Awaitable[R]]) -> R:
+def chosen_options(flags: dict[str, Any]) -> Options:
     """`flags` are the values of `connection_options`."""
+    return read_options(os.environ, {name: v for name, v in flags.items() if v is not None})
+
+
+def with_client(options: Options, work: Callable[["Client"], Awaitable[R]]) -> R:
     # Imported here, so that --help and a mistyped flag answer at once.
     from trimtab.runtime.client import ApiError
     from trimtab.runtime.process import Process, load_credentials
-
-    options = read_options(os.environ, {name: v for name, v in flags.items() if v is not None})
 
     async def connected() -> R:
         process = Process(options, await load_credentials(options))

@@ -8,10 +8,9 @@ from typing import Any
 
 import click
 
-from trimtab.cli.connection import connection_options, with_client
+from trimtab.cli.connection import chosen_options, connection_options, with_client
 from trimtab.model.errors import UserError, printable
 from trimtab.model.times import parse_duration
-from trimtab.runtime import options
 from trimtab.runtime.flags import values
 
 _EXIT_CODES = {"healthy": 0, "progressing": 0, "stuck": 1, "unknown": 2}
@@ -99,9 +98,7 @@ def _explain(
     from trimtab.diagnosis.rendering import Shell, Text, as_json
     from trimtab.runtime.kubeconfig import find_kubeconfig
 
-    chosen = options.read_options(
-        os.environ, {k: v for k, v in connection.items() if v is not None}
-    )
+    chosen = chosen_options(connection)
     kubeconfig = find_kubeconfig(chosen.kubeconfig, chosen.context, chosen.master)
     try:
         home = values.namespace(namespace or kubeconfig.namespace or "default")
@@ -110,7 +107,7 @@ def _explain(
             f"{kubeconfig.namespace!r} in {kubeconfig.origin} is not a namespace's name: pass -n"
         ) from None
     question = Question("" if all_namespaces else home, kind, name, delete, stuck_after)
-    report = with_client(connection, lambda client: answer(client, question))
+    report = with_client(chosen, lambda client: answer(client, question))
     given = {
         "--kubeconfig": os.path.expanduser(chosen.kubeconfig),  # noqa: PTH111
         "--context": chosen.context,

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from trimtab.cli.connection import connection_options, with_client
+from trimtab.cli.connection import chosen_options, connection_options, with_client
 
 
 @click.command("install-crds", params=connection_options())
@@ -15,5 +15,5 @@ def install_crds(**flags: Any) -> None:
     """
     from trimtab.runtime.crd_installer import install_definitions
 
-    for name, outcome in with_client(flags, install_definitions).items():
+    for name, outcome in with_client(chosen_options(flags), install_definitions).items():
         click.echo(f"{name} {outcome}")

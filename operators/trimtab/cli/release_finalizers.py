@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from trimtab.cli.connection import connection_options, with_client
+from trimtab.cli.connection import chosen_options, connection_options, with_client
 from trimtab.model.errors import UserError, printable
 from trimtab.model.objects import Key
 from trimtab.model.times import parse_duration
@@ -54,6 +54,6 @@ def release_finalizers(stop_deployment: Key | None, stop_timeout: float, **flags
         await refuse_beside_controller(client)
         return await Release(client, _say).run()
 
-    if failures := with_client(flags, work):
+    if failures := with_client(chosen_options(flags), work):
         raise UserError(f"not everything is released: {'; '.join(failures)}")
     _say("no finalizer of Trimtab's is left")

@@ -4,9 +4,10 @@ import asyncio
 import gc
 import importlib
 import os
+import sys
 from collections.abc import Callable, Iterator
 from importlib.metadata import version
-from typing import Any
+from typing import Any, cast
 
 import click
 
@@ -66,6 +67,8 @@ def run(**flags: str | None) -> None:
     """
     # The cache is many small objects that live long. The default has them scanned again and again.
     gc.set_threshold(50_000)
+    # Kopf imports this wherever it is installed, for a login that we replace. That is slow.
+    cast(dict[str, object], sys.modules).setdefault("pykube", None)
     # Imported here, so that --help and a mistyped flag answer at once.
     import kopf
     import uvloop

@@ -78,7 +78,7 @@ class Snapshot:
         self._wide = wide
         self._kinds = set(served.versions.values())
         # Events block nothing, and are the largest kind by far.
-        self._contents = [k for k in served.supporting("list", "delete") if k.plural != "events"]
+        self._contents = [k for k in served.supporting("list", "delete") if not k.is_event]
 
     def serves(self, kind: Kind) -> bool:
         return kind in self._kinds

@@ -21,6 +21,11 @@ class Kind:
         """One of Trimtab's. The server knows no more of such a kind than its CRD says."""
         return self.group == OWN_GROUP
 
+    @property
+    def is_event(self) -> bool:
+        """The server offers the same Events in two groups."""
+        return self.plural == "events" and self.group in ("", "events.k8s.io")
+
     def path(self, namespace: str = "", name: str | None = None, subresource: str = "") -> str:
         """The URL path of the collection, or of the named object in it."""
         segments = ["apis", self.group] if self.group else ["api"]

@@ -22,11 +22,7 @@ _RECHECK_AFTER = 10.0
 
 
 def collected_kinds(served: Served) -> list[Kind]:
-    return [
-        kind
-        for kind in served.supporting("list", "watch", "delete")
-        if (kind.group, kind.plural) not in (("", "events"), ("events.k8s.io", "events"))
-    ]
+    return [kind for kind in served.supporting("list", "watch", "delete") if not kind.is_event]
 
 
 class Collector:

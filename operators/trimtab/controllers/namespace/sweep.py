@@ -39,8 +39,8 @@ async def sweep(
     await clear(POD)
     if not found.remaining and not found.errors:
         others = [kind for kind in served.supporting("delete") if kind.namespaced and kind != POD]
-        if EVENT in others:  # The same objects are served under two names.
-            others = [kind for kind in others if str(kind) != "events.events.k8s.io"]
+        if EVENT in others:
+            others = [kind for kind in others if kind == EVENT or not kind.is_event]
         listable = [kind for kind in others if "list" in served.verbs[kind]]
         absent = await absent_among(listable)
         await for_each((kind for kind in others if kind not in absent), clear, _KINDS_AT_ONCE)

@@ -23,8 +23,16 @@ from trimtab.runtime.live import LiveReader
 
 class LeaseLock:
     def __init__(
-        self, client: Client, installation: Installation, duration: float, sighting: Sighting
+        self,
+        client: Client,
+        installation: Installation,
+        duration: float,
+        sighting: Sighting,
+        *,
+        marked: bool = True,
     ) -> None:
+        """Only a `marked` Lease counts as that of a Trimtab installation."""
+        self._marked = marked
         self._client = client
         self._installation = installation
         self._duration = math.ceil(duration)
@@ -71,11 +79,10 @@ class LeaseLock:
         if not self.is_ours:
             transitions = lease.spec.lease_transitions + 1 if lease else 0
             spec |= {"acquireTime": now, "leaseTransitions": transitions}
-        metadata = body["metadata"]
-        metadata.setdefault("labels", {})[LABEL] = "true"
-        metadata.setdefault("annotations", {})[CONTROLLERS] = ",".join(
-            self._installation.controllers
-        )
+        if self._marked:
+            metadata, controllers = body["metadata"], ",".join(self._installation.controllers)
+            metadata.setdefault("labels", {})[LABEL] = "true"
+            metadata.setdefault("annotations", {})[CONTROLLERS] = controllers
         return body | {"spec": body.get("spec", {}) | spec | {"renewTime": now}}
 
     async def _write(self, body: Json) -> bool:
