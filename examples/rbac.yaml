@@ -128,9 +128,9 @@ rules:
   resourceNames: [certificate-controller, clusterrole-aggregation-controller, cronjob-controller, daemon-set-controller,
     deployment-controller, disruption-controller, endpoint-controller, endpointslice-controller, endpointslicemirroring-controller,
     ephemeral-volume-controller, generic-garbage-collector, horizontal-pod-autoscaler, job-controller,
-    namespace-controller, persistent-volume-binder, pv-protection-controller, pvc-protection-controller,
-    replicaset-controller, replication-controller, root-ca-cert-publisher, service-account-controller,
-    statefulset-controller, ttl-after-finished-controller]
+    namespace-controller, node-controller, persistent-volume-binder, pod-garbage-collector, pv-protection-controller,
+    pvc-protection-controller, replicaset-controller, replication-controller, root-ca-cert-publisher,
+    service-account-controller, statefulset-controller, ttl-after-finished-controller, ttl-controller]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -673,6 +673,58 @@ subjects:
 ---
 apiVersion: v1
 kind: ServiceAccount
+metadata: {namespace: trimtab, name: node-controller}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: 'trimtab:trimtab:controller:node-ipam'}
+rules:
+- apiGroups: ['']
+  resources: [events]
+  verbs: [create, patch]
+- apiGroups: ['']
+  resources: [nodes]
+  verbs: [list, patch, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: 'trimtab:trimtab:controller:node-ipam'}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: 'trimtab:trimtab:controller:node-ipam'}
+subjects:
+- {kind: ServiceAccount, namespace: trimtab, name: node-controller}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: 'trimtab:trimtab:controller:node-lifecycle'}
+rules:
+- apiGroups: ['']
+  resources: [events]
+  verbs: [create, patch]
+- apiGroups: ['']
+  resources: [nodes]
+  verbs: [list, patch, watch]
+- apiGroups: ['']
+  resources: [nodes/status]
+  verbs: [patch]
+- apiGroups: ['']
+  resources: [pods]
+  verbs: [list, watch]
+- apiGroups: ['']
+  resources: [pods/status]
+  verbs: [patch]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: 'trimtab:trimtab:controller:node-lifecycle'}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: 'trimtab:trimtab:controller:node-lifecycle'}
+subjects:
+- {kind: ServiceAccount, namespace: trimtab, name: node-controller}
+---
+apiVersion: v1
+kind: ServiceAccount
 metadata: {namespace: trimtab, name: persistent-volume-binder}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -748,6 +800,31 @@ metadata: {name: 'trimtab:trimtab:controller:persistentvolumeclaim-protection'}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: 'trimtab:trimtab:controller:persistentvolumeclaim-protection'}
 subjects:
 - {kind: ServiceAccount, namespace: trimtab, name: pvc-protection-controller}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {namespace: trimtab, name: pod-garbage-collector}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: 'trimtab:trimtab:controller:pod-garbage-collector'}
+rules:
+- apiGroups: ['']
+  resources: [nodes]
+  verbs: [get, list, watch]
+- apiGroups: ['']
+  resources: [pods]
+  verbs: [delete, list, watch]
+- apiGroups: ['']
+  resources: [pods/status]
+  verbs: [patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: 'trimtab:trimtab:controller:pod-garbage-collector'}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: 'trimtab:trimtab:controller:pod-garbage-collector'}
+subjects:
+- {kind: ServiceAccount, namespace: trimtab, name: pod-garbage-collector}
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -927,6 +1004,49 @@ metadata: {name: 'trimtab:trimtab:controller:statefulset'}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: 'trimtab:trimtab:controller:statefulset'}
 subjects:
 - {kind: ServiceAccount, namespace: trimtab, name: statefulset-controller}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: 'trimtab:trimtab:controller:taint-eviction'}
+rules:
+- apiGroups: ['']
+  resources: [events]
+  verbs: [create, patch]
+- apiGroups: ['']
+  resources: [nodes]
+  verbs: [get, list, watch]
+- apiGroups: ['']
+  resources: [pods]
+  verbs: [delete, list, watch]
+- apiGroups: ['']
+  resources: [pods/status]
+  verbs: [patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: 'trimtab:trimtab:controller:taint-eviction'}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: 'trimtab:trimtab:controller:taint-eviction'}
+subjects:
+- {kind: ServiceAccount, namespace: trimtab, name: node-controller}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {namespace: trimtab, name: ttl-controller}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: 'trimtab:trimtab:controller:ttl'}
+rules:
+- apiGroups: ['']
+  resources: [nodes]
+  verbs: [list, patch, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: 'trimtab:trimtab:controller:ttl'}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: 'trimtab:trimtab:controller:ttl'}
+subjects:
+- {kind: ServiceAccount, namespace: trimtab, name: ttl-controller}
 ---
 apiVersion: v1
 kind: ServiceAccount

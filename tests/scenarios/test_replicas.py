@@ -254,8 +254,11 @@ def test_a_settled_owner_is_not_written_again(cluster, api, kind):
 
 
 def scripted_pod(api, name, node="ghost-0", phase="Running", ready=3600, restarts=0, **metadata):
-    """On a node that does not exist, so that the status written here stays."""
-    spec = {"nodeName": node, "terminationGracePeriodSeconds": 0} if node else NOWHERE
+    """On a node that does not exist, so that the status written here stays. Its name is this
+    test's own: the pods of a node that has been missing for 40 s are collected.
+    """
+    bound = {"nodeName": f"{node}-{api.namespace}", "terminationGracePeriodSeconds": 0}
+    spec = bound if node else NOWHERE
     api.create(POD, pod(name, metadata.pop("labels", WEB), spec=spec, **metadata))
     since = format_time(datetime.now(UTC) - timedelta(seconds=ready or 0))
     container = {"name": "main", "image": "app", "imageID": "", "ready": bool(ready)}

@@ -25,6 +25,12 @@ def eager():
     feed._LONGEST_DELAY = feed._LONGEST_DELAY_IN_OUTAGE = 0.2
 
 
+def quick_pod_collection():
+    from trimtab.controllers import pod_garbage_collector
+
+    pod_garbage_collector.PERIOD, pod_garbage_collector.plan.QUARANTINE = 0.2, 1
+
+
 def small_pages():
     live.PAGE_SIZE = 2
 

@@ -1,11 +1,15 @@
 """Manifests of Services, their pods and Endpoints, and answers about what lists them."""
 
 import contextlib
+import threading
+from datetime import UTC, datetime
 
 from tests.support.api import name_of, unique
 from tests.support.objects import SIMULATE, is_ready, named, pod
 from tests.support.waiting import eventually
-from trimtab.model.kinds import ENDPOINT_SLICE, ENDPOINTS, NODE, POD
+from trimtab.model.kinds import ENDPOINT_SLICE, ENDPOINTS, LEASE, NODE, POD
+from trimtab.model.nodes import NODE_LEASE_NAMESPACE
+from trimtab.model.times import format_micro_time
 
 WEB = {"app": "web"}
 HTTP = {"name": "http", "port": 8080, "protocol": "TCP"}
@@ -88,9 +92,31 @@ def extra_node(api, labels, name=None, cpu="64", ready=True):
     body = named(name or unique("node"), labels=labels) | {"spec": {"unschedulable": True}}
     node = api.create(NODE, body | {"status": status})
     try:
-        yield name_of(node)
+        with _heartbeat(api.within(NODE_LEASE_NAMESPACE), name_of(node)):
+            yield name_of(node)
     finally:
         api.delete(NODE, node)
+
+
+@contextlib.contextmanager
+def _heartbeat(leases, name):
+    """Or a slow test would see its node declared dead."""
+    ended = threading.Event()
+
+    def beat():
+        while not ended.wait(10):
+            renewal = {"spec": {"renewTime": format_micro_time(datetime.now(UTC))}}
+            if not leases.ensure(LEASE, named(name) | renewal):
+                leases.patch(LEASE, name, renewal)
+
+    thread = threading.Thread(target=beat)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()
+        leases.delete(LEASE, name)
 
 
 def slices(api, name="web", manager=SLICER):

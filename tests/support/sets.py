@@ -224,7 +224,9 @@ def own_node(api):
 
 def taint(api, node, *effects):
     taints = [{"key": "example.com/a", "value": "b", "effect": effect} for effect in effects]
-    api.patch(NODE, node, {"spec": {"taints": taints}})
+    # The node controller would only put it back.
+    cordon = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
+    api.patch(NODE, node, {"spec": {"taints": [cordon, *taints]}})
 
 
 def counts_become(api, **expected):

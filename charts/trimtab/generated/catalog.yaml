@@ -492,6 +492,36 @@ controllers:
     - apiGroups: [trimtab.dev]
       resources: [namespacepolicies/status]
       verbs: [update]
+  node-ipam:
+    builtIn: true
+    rules:
+    - apiGroups: ['']
+      resources: [events]
+      verbs: [create, patch]
+    - apiGroups: ['']
+      resources: [nodes]
+      verbs: [list, patch, watch]
+  node-lifecycle:
+    builtIn: true
+    rules:
+    - apiGroups: ['']
+      resources: [events]
+      verbs: [create, patch]
+    - apiGroups: ['']
+      resources: [nodes]
+      verbs: [list, patch, watch]
+    - apiGroups: ['']
+      resources: [nodes/status]
+      verbs: [patch]
+    - apiGroups: ['']
+      resources: [pods]
+      verbs: [list, watch]
+    - apiGroups: ['']
+      resources: [pods/status]
+      verbs: [patch]
+    - apiGroups: [coordination.k8s.io]
+      resources: [leases]
+      verbs: [list, watch]
   persistentvolume-binder:
     builtIn: true
     rules:
@@ -531,6 +561,18 @@ controllers:
     - apiGroups: ['']
       resources: [pods]
       verbs: [list, watch]
+  pod-garbage-collector:
+    builtIn: true
+    rules:
+    - apiGroups: ['']
+      resources: [nodes]
+      verbs: [get, list, watch]
+    - apiGroups: ['']
+      resources: [pods]
+      verbs: [delete, list, watch]
+    - apiGroups: ['']
+      resources: [pods/status]
+      verbs: [patch]
   replicaset:
     builtIn: true
     rules:
@@ -636,6 +678,21 @@ controllers:
     - apiGroups: [apps]
       resources: [statefulsets/status]
       verbs: [update]
+  taint-eviction:
+    builtIn: true
+    rules:
+    - apiGroups: ['']
+      resources: [events]
+      verbs: [create, patch]
+    - apiGroups: ['']
+      resources: [nodes]
+      verbs: [get, list, watch]
+    - apiGroups: ['']
+      resources: [pods]
+      verbs: [delete, list, watch]
+    - apiGroups: ['']
+      resources: [pods/status]
+      verbs: [patch]
   token-cleaner:
     builtIn: true
     rules: []
@@ -644,6 +701,12 @@ controllers:
       - apiGroups: ['']
         resources: [secrets]
         verbs: [delete, list, watch]
+  ttl:
+    builtIn: true
+    rules:
+    - apiGroups: ['']
+      resources: [nodes]
+      verbs: [list, patch, watch]
   ttl-after-finished:
     builtIn: true
     rules:
@@ -844,6 +907,21 @@ flags:
 - --namespace-settle
 - --namespace-sync-period
 - --root-ca-file
+- --node-monitor-period
+- --node-monitor-grace-period
+- --node-startup-grace-period
+- --node-eviction-rate
+- --secondary-node-eviction-rate
+- --large-cluster-size-threshold
+- --unhealthy-zone-threshold
+- --terminated-pod-gc-threshold
+- --allocate-node-cidrs
+- --cidr-allocator-type
+- --cluster-cidr
+- --service-cluster-ip-range
+- --node-cidr-mask-size
+- --node-cidr-mask-size-ipv4
+- --node-cidr-mask-size-ipv6
 - --concurrent-horizontal-pod-autoscaler-syncs
 - --horizontal-pod-autoscaler-sync-period
 - --horizontal-pod-autoscaler-tolerance

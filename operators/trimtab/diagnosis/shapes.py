@@ -243,12 +243,8 @@ class Workload(Traced, frozen=True):
     status: WorkloadStatus = WorkloadStatus()
 
 
-class Taint(placement.Taint, frozen=True):
-    time_added: str | None = None
-
-
 class NodeSpec(Record, frozen=True):
-    taints: tuple[Taint, ...] = ()
+    taints: tuple[placement.Taint, ...] = ()
 
 
 class Node(Specified[NodeSpec], frozen=True):

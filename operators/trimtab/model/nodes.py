@@ -1,16 +1,20 @@
 """The fields of a Node that controllers read."""
 
+import msgspec
+
 from trimtab.model.kinds import NODE
 from trimtab.model.objects import Object, Record
 from trimtab.model.placement import Taint
 from trimtab.model.view import Source
 
 ZONE = "topology.kubernetes.io/zone"
+NODE_LEASE_NAMESPACE = "kube-node-lease"
 
 
 class NodeCondition(Record, frozen=True):
     type: str = ""
     status: str = ""
+    last_heartbeat_time: str | None = None
 
 
 class Allocatable(Record, frozen=True):
@@ -24,6 +28,8 @@ class NodeStatus(Record, frozen=True):
 
 class NodeSpec(Record, frozen=True):
     taints: tuple[Taint, ...] = ()
+    unschedulable: bool = False
+    pod_cidrs: tuple[str, ...] = msgspec.field(default=(), name="podCIDRs")
 
 
 class Node(Object, frozen=True):
@@ -34,9 +40,20 @@ class Node(Object, frozen=True):
     def zone(self) -> str | None:
         return self.metadata.labels.get(ZONE) or None
 
+    def condition(self, type_: str) -> NodeCondition | None:
+        for condition in self.status.conditions:
+            if condition.type == type_:
+                return condition
+        return None
+
+    def status_of(self, type_: str) -> str:
+        """Empty if the node has no such condition."""
+        condition = self.condition(type_)
+        return condition.status if condition else ""
+
     @property
     def ready(self) -> bool:
-        return NodeCondition("Ready", "True") in self.status.conditions
+        return self.status_of("Ready") == "True"
 
 
 NODES = Source(NODE, Node)

@@ -10,6 +10,11 @@ from trimtab.model.selectors import Requirement
 
 NAME_FIELD = "metadata.name"
 
+NO_SCHEDULE = "NoSchedule"
+NO_EXECUTE = "NoExecute"
+NOT_READY = "node.kubernetes.io/not-ready"
+UNREACHABLE = "node.kubernetes.io/unreachable"
+
 _INTEGER = re.compile(r"[+-]?[0-9]+")
 
 
@@ -17,6 +22,11 @@ class Taint(Record, frozen=True):
     key: str = ""
     value: str = ""
     effect: str = ""
+    time_added: str | None = None
+
+    @property
+    def evicts_for_health(self) -> bool:
+        return self.effect == NO_EXECUTE and self.key in (NOT_READY, UNREACHABLE)
 
 
 class Toleration(Record, frozen=True):

@@ -167,10 +167,11 @@ def _eviction(look: Look, pod: Pod, found: Node) -> str:
     taints = [taint for taint in found.spec.taints if taint.effect == "NoExecute"]
     if not taints:
         return "the node has no NoExecute taint yet, so no eviction is counting down"
+    bound = pod.status.condition("PodScheduled").last_transition_time
     left = []
     for taint in taints:
         # The clock starts when both the taint and the pod are on the node.
-        start = latest([taint.time_added, pod.metadata.creation_timestamp])
+        start = latest([taint.time_added, pod.metadata.creation_timestamp, bound])
         first = next((each for each in pod.spec.tolerations if each.tolerates(taint)), None)
         if first is None or first.toleration_seconds is not None:
             left.append((first.toleration_seconds or 0 if first else 0) - look.age(start))

@@ -4,14 +4,19 @@ from datetime import UTC, datetime
 
 from trimtab.model.actions import Plan
 from trimtab.model.kinds import LEASE
+from trimtab.model.nodes import NODE_LEASE_NAMESPACE
 from trimtab.model.objects import Key, Object
-from trimtab.model.times import format_micro_time
+from trimtab.model.times import format_micro_time, parse_duration
 from trimtab.runtime.client import Client
 from trimtab.runtime.controller import Shell, Wiring
 from trimtab.runtime.executor import Turn
+from trimtab.runtime.logs import log
 from trimtab.sandbox.nodes.node import SIMULATED_NODES, acknowledge, report, state_of
 
+PERIOD_ANNOTATION = "trimtab.dev/heartbeat"
+
 _PERIOD = 10
+_SHORTEST_PERIOD = 0.1
 
 
 def wire_heartbeat(wiring: Wiring[Key]) -> Shell[Key]:
@@ -26,9 +31,19 @@ def wire_heartbeat(wiring: Wiring[Key]) -> Shell[Key]:
             await _renew_lease(wiring.client, node, now)
             update = report(node, state == "ready", now)
         write = update or acknowledge(node, state)
-        return Plan([write] if write else [], wake_after=_PERIOD)
+        return Plan([write] if write else [], wake_after=_period_of(node))
 
     return Shell(beat)
+
+
+def _period_of(node: Object) -> float:
+    """A kubelet's, unless the node asks for another to suit a shortened grace period."""
+    text = node.metadata.annotations.get(PERIOD_ANNOTATION, f"{_PERIOD}s")
+    try:
+        return max(parse_duration(text), _SHORTEST_PERIOD)
+    except ValueError as error:
+        log.warning("ignoring %s=%r on %s: %s", PERIOD_ANNOTATION, text, node.key, error)
+        return _PERIOD
 
 
 async def _renew_lease(client: Client, node: Object, now: datetime) -> None:
@@ -44,5 +59,5 @@ async def _renew_lease(client: Client, node: Object, now: datetime) -> None:
             "renewTime": format_micro_time(now),
         },
     }
-    path = LEASE.path("kube-node-lease", name) + "?fieldManager=kubelet&force=true"
+    path = LEASE.path(NODE_LEASE_NAMESPACE, name) + "?fieldManager=kubelet&force=true"
     await client.write("PATCH", path, lease, "application/apply-patch+yaml")

@@ -6,6 +6,7 @@ from trimtab.model.actions import Patch, Update, update_status
 from trimtab.model.conditions import find_condition, with_condition
 from trimtab.model.kinds import NODE
 from trimtab.model.objects import Json, Object, Whole
+from trimtab.model.placement import NOT_READY
 from trimtab.model.times import format_time
 from trimtab.model.view import Source
 from trimtab.sandbox.nodes.script import ANNOTATION
@@ -16,7 +17,6 @@ IN_EFFECT = "trimtab.dev/simulating"
 
 _STATES = ("ready", "not-ready", "silent")
 _CAPACITY = {"cpu": "64", "memory": "256Gi", "ephemeral-storage": "1Ti", "pods": "5000"}
-_NOT_READY = "node.kubernetes.io/not-ready"
 
 
 def state_of(node: Object | None) -> str | None:
@@ -63,5 +63,5 @@ def acknowledge(node: Whole, state: str) -> Patch | None:
     if earlier is None:
         # Admission has tainted it, and there may be no node controller to undo that.
         taints = node.body().get("spec", {}).get("taints", ())
-        patch["spec"] = {"taints": [t for t in taints if t["key"] != _NOT_READY] or None}
+        patch["spec"] = {"taints": [t for t in taints if t["key"] != NOT_READY] or None}
     return Patch(NODE, node, patch)
