@@ -214,10 +214,10 @@ class Cluster:
 
 
 @contextlib.contextmanager
-def start_cluster(nodes=3, manager=None, rbac="generated", crds=True):
+def start_cluster(nodes=3, manager=None, rbac="generated", crds=True, apiserver_flags=()):
     with tempfile.TemporaryDirectory() as directory:
         audit = Audit(Path(directory))
-        with Sandbox(nodes, audit.flags, crds) as sandbox:
+        with Sandbox(nodes, [*audit.flags, *apiserver_flags], crds) as sandbox:
             cluster = Cluster(sandbox, audit, rbac)
             cluster.manager = manager
             if manager:

@@ -16,11 +16,11 @@ _CONTENT_FOR_A_PATH = re.compile(r"-----BEGIN|LS0tLS1CRUdJTi|\n.|^M[A-Za-z0-9+/]
 
 
 def read_pem(file: FileFlag) -> bytes:
-    if _CONTENT_FOR_A_PATH.search(file.path):
-        raise UserError(f"{file.flag} was given a file's content: pass its path")
     try:
         data = Path(file.path).expanduser().read_bytes()
     except OSError as error:
+        if _CONTENT_FOR_A_PATH.search(file.path):
+            raise UserError(f"{file.flag} was given a file's content: pass its path") from None
         raise UserError(f"cannot read {file}: {error.strerror}") from None
     except RuntimeError:
         raise UserError(f"cannot read {file}: no such home directory") from None

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from datetime import datetime
 
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
@@ -52,7 +53,8 @@ _PURPOSES = {
 @dataclass(frozen=True, repr=False)
 class _Pair:
     contents: list[bytes]
-    certificate: x509.Certificate
+    name: x509.Name
+    end: datetime
     identifier: x509.AuthorityKeyIdentifier | None
     key: _SigningKey
 
@@ -65,13 +67,13 @@ class Authority:
 
     def sign(self, application: Application, terms: Terms) -> bytes:
         self._reload()
-        pair = self._pair
-        if (end := pair.certificate.not_valid_after_utc) <= terms.now:
+        pair, end = self._pair, self._pair.end
+        if end <= terms.now:
             raise Unfinished(f"{self._files.certificate} expired at {format_time(end)}: renew it")
         builder = (
             x509.CertificateBuilder()
             .subject_name(application.subject)
-            .issuer_name(pair.certificate.subject)
+            .issuer_name(pair.name)
             .public_key(application.public_key)
             .serial_number(x509.random_serial_number())
             .not_valid_before(terms.not_before)
@@ -101,6 +103,7 @@ def _load(files: AuthorityFiles, contents: list[bytes]) -> _Pair:
     try:
         certificate, *more = x509.load_pem_x509_certificates(contents[0])
         public_key, identifier = certificate.public_key(), _identifier(certificate)
+        name, end = certificate.subject, certificate.not_valid_after_utc
     except (ValueError, UnsupportedAlgorithm, x509.InvalidVersion, x509.DuplicateExtension):
         raise UserError(
             f"{files.certificate} holds no usable certificate: pass a PEM file"
@@ -114,7 +117,7 @@ def _load(files: AuthorityFiles, contents: list[bytes]) -> _Pair:
         raise UserError(f"{files.key} cannot sign certificates: pass an RSA or ECDSA key")
     if key.public_key() != public_key:
         raise UserError(f"{files.key} is not the key of {files.certificate}: pass a matching pair")
-    return _Pair(contents, certificate, identifier, key)
+    return _Pair(contents, name, end, identifier, key)
 
 
 def _identifier(certificate: x509.Certificate) -> x509.AuthorityKeyIdentifier | None:

@@ -54,8 +54,9 @@ class Keeper:
             yield Departed(old.metadata.name, account_of(old), uid)
 
     def account_changed(self, old: Account | None, new: Account | None) -> list[Key]:
-        gone = old if new is None else None
-        return [secret.key for secret in self.tokens.find(BY_ACCOUNT, gone.key)] if gone else []
+        if old is None or new is not None:
+            return []
+        return [secret.key for secret in self.tokens.find(BY_ACCOUNT, old.key)]
 
     async def reconcile(self, key: Key | Departed, _turn: Turn) -> Plan:
         if isinstance(key, Departed):

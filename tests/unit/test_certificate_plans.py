@@ -1,0 +1,198 @@
+"""The corners of approving, signing and cleaning."""
+
+import base64
+import warnings
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519
+from cryptography.hazmat.primitives.serialization import Encoding
+from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
+
+from tests.support.identity import KEY, SERVER, authority_for, encoded, node, pem_of, request
+from trimtab.controllers.certificatesigningrequest_approving import plan as approving
+from trimtab.controllers.certificatesigningrequest_cleaner.plan import plan as clean
+from trimtab.controllers.certificatesigningrequest_signing.authority import Authority
+from trimtab.controllers.certificatesigningrequest_signing.plan import View, plan
+from trimtab.model.certificate_requests import CERTIFICATE_REQUESTS, CertificateRequest
+from trimtab.model.signers import API_CLIENT, KUBELET_CLIENT, KUBELET_SERVING, LEGACY, SIGNERS
+from trimtab.model.times import format_time
+from trimtab.runtime.executor import Unfinished
+from trimtab.runtime.flags.identity import AuthorityFiles, FileFlag
+from trimtab.runtime.store import Store
+
+NOW = datetime.now(UTC).replace(microsecond=0)
+MINUTE, HOUR, DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)
+
+
+def stored(body, *verdicts, certificate=b"", age=MINUTE):
+    since = format_time(NOW - age)
+    conditions = [{"type": each, "status": "True", "lastUpdateTime": since} for each in verdicts]
+    status = {"conditions": conditions, "certificate": encoded(certificate)}
+    metadata = body["metadata"] | {"creationTimestamp": since}
+    found = CertificateRequest.from_json(body | {"metadata": metadata, "status": status})
+    store = Store(CERTIFICATE_REQUESTS)
+    store.replace([found], 1, 0)
+    return store, found
+
+
+class Signer:
+    def __init__(self, directory, key=KEY, days=400):
+        self.certificate, self.key = directory / "cert", directory / "key"
+        self.save(key, days)
+        files = (FileFlag(f"--{path.name}", str(path)) for path in (self.certificate, self.key))
+        self._authority = Authority(AuthorityFiles(*files))
+
+    def save(self, key, days=400):
+        self.certificate.write_bytes(authority_for(key, days=days))
+        self.key.write_bytes(pem_of(key))
+        self.own = x509.load_pem_x509_certificate(self.certificate.read_bytes())
+
+    def actions(self, store, found, longest=365 * DAY, signers=SIGNERS):
+        view = View(store, dict.fromkeys(signers, self._authority.sign), longest)
+        return plan(view, found.key, NOW).actions
+
+    def sign(self, body, **terms):
+        [update] = self.actions(*stored(body, "Approved"), **terms)
+        pem = base64.b64decode(update.body["status"]["certificate"])
+        return x509.load_pem_x509_certificate(pem)
+
+
+@pytest.fixture
+def signer(tmp_path):
+    return Signer(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("seconds", "longest", "expected"),
+    [
+        (None, 365 * DAY, 365 * DAY - 5 * MINUTE),
+        (None, HOUR, HOUR),
+        (1, HOUR, 10 * MINUTE),
+        (600, MINUTE, MINUTE),
+        (2**31 - 1, DAY, DAY - 5 * MINUTE),
+        (8 * 3600 - 1, DAY, 8 * HOUR - timedelta(seconds=1)),
+        (8 * 3600, DAY, 8 * HOUR - 5 * MINUTE),
+    ],
+)
+def test_lifetimes(signer, seconds, longest, expected):
+    certificate = signer.sign(request("CN=a", expirationSeconds=seconds), longest=longest)
+    assert certificate.not_valid_before_utc == NOW - 5 * MINUTE
+    assert certificate.not_valid_after_utc == NOW + expected
+
+
+def test_nothing_outlives_the_ca_and_an_expired_one_fails_no_request(signer):
+    signer.save(KEY, days=2)
+    assert signer.sign(request("CN=a")).not_valid_after_utc == signer.own.not_valid_after_utc
+    signer.save(KEY, days=-1)
+    with pytest.raises(Unfinished, match=r"--cert .* expired at"):
+        signer.sign(request("CN=a"))
+
+
+def test_a_rotation_takes_effect_once_both_files_match(signer, caplog):
+    earlier, key = signer.own, ec.generate_private_key(ec.SECP384R1())
+    signer.key.write_bytes(pem_of(key))
+    signer.sign(request("CN=a")).verify_directly_issued_by(earlier)
+    signer.key.unlink()
+    signer.sign(request("CN=a")).verify_directly_issued_by(earlier)
+    assert "is not the key of" in caplog.text and "No such file" in caplog.text
+    for new in (key, ec.generate_private_key(ec.SECP521R1()), ed25519.Ed25519PrivateKey.generate()):
+        signer.save(new)
+        signer.sign(request("CN=a")).verify_directly_issued_by(signer.own)
+
+
+def test_what_is_not_ours_to_sign_is_left_alone(signer):
+    body = request("CN=a")
+    for verdicts in [(), ("Other",), ("Denied",), ("Approved", "Denied"), ("Approved", "Failed")]:
+        assert not signer.actions(*stored(body, *verdicts))
+    assert not signer.actions(*stored(body, "Approved", certificate=b"x"))
+    assert not signer.actions(*stored(body, "Approved"), signers=[KUBELET_SERVING])
+
+
+def test_the_legacy_signer_grants_any_usage_but_makes_no_ca(signer):
+    usages = ["cert sign", "signing", "s/mime", "email protection", "server auth"]
+    names = [x509.RFC822Name("a@example.com"), x509.RegisteredID(NameOID.TITLE)]
+    as_ca = [x509.BasicConstraints(True, 1)]
+    extensions = signer.sign(request("", LEGACY, usages, names, as_ca)).extensions
+    found = {type(each.value): each for each in extensions}
+    assert found[x509.BasicConstraints].value == x509.BasicConstraints(False, None)
+    assert found[x509.KeyUsage].value.digital_signature and found[x509.KeyUsage].value.key_cert_sign
+    purposes = [ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.EMAIL_PROTECTION]
+    assert list(found[x509.ExtendedKeyUsage].value) == purposes
+    alternatives = found[x509.SubjectAlternativeName]
+    assert (list(alternatives.value), alternatives.critical) == (names[:1], True)
+
+
+def test_a_nodes_name_may_be_longer_than_x509_allows(signer):
+    name = "system:node:" + "n" * 200
+    with warnings.catch_warnings(action="ignore"):
+        subject = [x509.NameAttribute(NameOID.COMMON_NAME, name, _validate=False)]
+    subject.append(x509.NameAttribute(NameOID.ORGANIZATION_NAME, "system:nodes"))
+    body = request(x509.Name(subject), KUBELET_CLIENT, username=name)
+    with warnings.catch_warnings(action="error"):
+        assert approving.sufficient_rights(stored(body)[1]) == ["selfnodeclient", "nodeclient"]
+        assert name.encode() in signer.sign(body).public_bytes(Encoding.DER)
+
+
+def test_an_unreadable_request_is_not_approved_and_fails_if_somebody_else_does(signer):
+    body = request(node(), KUBELET_CLIENT)
+    body["spec"]["request"] = encoded("nonsense")
+    assert approving.sufficient_rights(stored(body)[1]) == []
+    [update] = signer.actions(*stored(body, "Approved"))
+    failure = update.body["status"]["conditions"][-1]
+    assert failure["type"] == "Failed" and "cannot be read" in failure["message"]
+
+
+def test_only_an_undecided_request_of_a_node_is_reviewed():
+    body = request(node(), KUBELET_CLIENT, username="system:node:other")
+    assert approving.sufficient_rights(stored(body)[1]) == ["nodeclient"]
+    for _, found in [
+        stored(body, "Approved"),
+        stored(body, "Denied"),
+        stored(body, certificate=b"x"),
+        stored(request(node(), API_CLIENT)),
+        stored(request(node(), KUBELET_CLIENT, SERVER)),
+        stored(request(f"{node('a')},CN=system:node:b", KUBELET_CLIENT)),
+    ]:
+        assert approving.sufficient_rights(found) == []
+
+
+def test_the_review_is_of_the_whole_requester_and_is_repeated_ever_more_rarely():
+    author = {"uid": "u", "groups": ("g",), "extra": {"scope": ("s",)}}
+    body = request(node(), KUBELET_CLIENT, username="ann", **author)
+    asked = approving.access_review(stored(body)[1], "nodeclient")["spec"]
+    assert asked.items() >= {"user": "ann", **author}.items()
+    waits = [
+        approving.ask_again(stored(body, age=age)[1], NOW).wake_after for age in (-DAY, MINUTE, DAY)
+    ]
+    assert waits == [0.25, 30, 1000]
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "days_valid", "age", "expected"),
+    [
+        ((), None, 24 * HOUR, "goes"),
+        ((), None, 24 * HOUR - MINUTE, 60),
+        ((), None, MINUTE, 3600),
+        (("Denied",), None, HOUR, "goes"),
+        (("Denied",), None, 59 * MINUTE, 60),
+        (("Approved", "Failed"), None, HOUR, "goes"),
+        (("Approved",), 9, HOUR, "goes"),
+        (("Approved",), 9, 59 * MINUTE, 60),
+        (("Approved",), -1, MINUTE, "goes"),
+        (("Approved",), None, 9 * DAY, None),
+        (("Other",), None, 9 * DAY, None),
+    ],
+)
+def test_cleaning(verdicts, days_valid, age, expected):
+    certificate = authority_for(KEY, days=days_valid) if days_valid else b""
+    store, found = stored(request("CN=a"), *verdicts, certificate=certificate, age=age)
+    decided = clean(store, found.key, NOW)
+    assert ("goes" if decided.actions else decided.wake_after) == expected
+    assert all(deletion.only_if_unchanged for deletion in decided.actions)
+
+
+def test_an_unreadable_certificate_does_not_count_as_expired():
+    store, found = stored(request("CN=a"), "Approved", certificate=b"nonsense")
+    assert not clean(store, found.key, NOW).actions
