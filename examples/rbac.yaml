@@ -129,8 +129,9 @@ rules:
     deployment-controller, disruption-controller, endpoint-controller, endpointslice-controller, endpointslicemirroring-controller,
     ephemeral-volume-controller, generic-garbage-collector, horizontal-pod-autoscaler, job-controller,
     namespace-controller, node-controller, persistent-volume-binder, pod-garbage-collector, pv-protection-controller,
-    pvc-protection-controller, replicaset-controller, replication-controller, root-ca-cert-publisher,
-    service-account-controller, statefulset-controller, ttl-after-finished-controller, ttl-controller]
+    pvc-protection-controller, replicaset-controller, replication-controller, resourcequota-controller,
+    root-ca-cert-publisher, service-account-controller, statefulset-controller, ttl-after-finished-controller,
+    ttl-controller]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -899,6 +900,28 @@ metadata: {name: 'trimtab:trimtab:controller:replicationcontroller'}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: 'trimtab:trimtab:controller:replicationcontroller'}
 subjects:
 - {kind: ServiceAccount, namespace: trimtab, name: replication-controller}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {namespace: trimtab, name: resourcequota-controller}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: 'trimtab:trimtab:controller:resourcequota'}
+rules:
+- apiGroups: ['']
+  resources: [resourcequotas/status]
+  verbs: [update]
+- apiGroups: ['*']
+  resources: ['*']
+  verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: 'trimtab:trimtab:controller:resourcequota'}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: 'trimtab:trimtab:controller:resourcequota'}
+subjects:
+- {kind: ServiceAccount, namespace: trimtab, name: resourcequota-controller}
 ---
 apiVersion: v1
 kind: ServiceAccount

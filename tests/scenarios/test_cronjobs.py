@@ -18,7 +18,7 @@ from tests.support.jobs import (
     run_name,
     yearly_at,
 )
-from tests.support.objects import named, reference
+from tests.support.objects import limit, named, reference
 from tests.support.waiting import becomes, eventually, stays
 from trimtab.model.kinds import CRON_JOB, JOB, POD, RESOURCE_QUOTA
 from trimtab.model.times import format_time
@@ -159,9 +159,7 @@ def test_a_strangers_job_with_the_name_of_a_run_is_left_alone(api, times):
 
 
 def test_a_run_that_a_quota_refuses_starts_later(api, times):
-    hard = {"count/jobs.batch": "0"}
-    api.create(RESOURCE_QUOTA, named("jobs") | {"spec": {"hard": hard}})
-    api.patch(RESOURCE_QUOTA, "jobs", {"status": {"hard": hard, "used": hard}}, "status")
+    limit(api, "jobs", {"count/jobs.batch": "0"})
     start(api, times[0])
     eventually(lambda: api.events("cron", "FailedCreate"))
     shows(api, times[0] - HOUR)

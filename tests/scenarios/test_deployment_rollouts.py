@@ -5,8 +5,7 @@ import pytest
 from tests.support.objects import (
     condition,
     is_ready,
-    limit_pods,
-    named,
+    limit,
     rescript,
     terminating,
 )
@@ -151,7 +150,7 @@ def test_the_deadline_passes_without_an_event_and_rolls_nothing_back(api):
     change(api, "v3")
     rolls_out(api)
     # Once complete, it is not timed: neither for lost pods nor for more of them.
-    limit_pods(api, 0)
+    limit(api, "pods", {"pods": "0"})
     edit(api, replicas=2)
     becomes(lambda: verdict(api, "ReplicaFailure"), ("True", "FailedCreate"))
     stays(lambda: verdict(api), ("True", "NewReplicaSetAvailable"), 3.5)
@@ -167,9 +166,7 @@ def test_without_a_deadline_there_is_no_progress_condition(api):
 
 
 def test_a_refused_replica_set_is_reported(api):
-    hard = {"count/replicasets.apps": "0"}
-    api.create(RESOURCE_QUOTA, named("sets") | {"spec": {"hard": hard}})
-    api.patch(RESOURCE_QUOTA, "sets", {"status": {"hard": hard, "used": hard}}, "status")
+    limit(api, "sets", {"count/replicasets.apps": "0"})
     probe = deployment(0, name="probe")
     eventually(lambda: api.is_refused(REPLICA_SET, probe))
     api.create(DEPLOYMENT, deployment(1))

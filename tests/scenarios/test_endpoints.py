@@ -23,7 +23,7 @@ from tests.support.networking import (
     subsets,
     version,
 )
-from tests.support.objects import NOWHERE, condition, named, pod
+from tests.support.objects import NOWHERE, condition, limit, pod
 from tests.support.waiting import becomes, eventually, stays
 from trimtab.model.kinds import ENDPOINTS, POD, RESOURCE_QUOTA, SERVICE
 from trimtab.model.times import format_time
@@ -143,9 +143,7 @@ def test_the_order_of_a_services_ports_causes_no_write(api):
 
 
 def test_a_refused_create_is_announced_and_retried(api):
-    hard = {"count/endpoints": "0"}
-    api.create(RESOURCE_QUOTA, named("none") | {"spec": {"hard": hard}})
-    api.patch(RESOURCE_QUOTA, "none", {"status": {"hard": hard, "used": hard}}, "status")
+    limit(api, "none", {"count/endpoints": "0"})
     api.create(SERVICE, service())
     # Stock files this Event under the namespace "default".
     event = eventually(lambda: api.within("").events("web", "FailedToCreateEndpoint"))[0]

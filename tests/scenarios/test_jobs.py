@@ -21,7 +21,7 @@ from tests.support.objects import (
     NOWHERE,
     condition,
     config_map,
-    limit_pods,
+    limit,
     owner_names,
     pod,
     reference,
@@ -167,7 +167,7 @@ def test_pods_are_adopted_and_released_by_the_selector(api):
 
 
 def test_a_quota_holds_back_pods_but_not_the_counting(api):
-    limit_pods(api, 1)
+    limit(api, "pods", {"count/pods": "1"})
     api.create(JOB, manual_job(completions=2, parallelism=2))
     eventually(lambda: api.events("work", "FailedCreate"))
     finish(api, *running(api, 1), 0)

@@ -13,7 +13,7 @@ from tests.support.objects import (
     condition,
     config_map,
     is_ready,
-    limit_pods,
+    limit,
     owner_names,
     pod,
     pod_template,
@@ -212,7 +212,7 @@ def test_an_unready_pod_is_counted_but_not_ready(api):
 
 
 def test_a_refused_create_sets_a_condition_until_it_succeeds(api, kind):
-    limit_pods(api, 2)
+    limit(api, "pods", {"pods": "2"})
     api.create(kind, replicas(kind, "web", 3))
     failure = eventually(lambda: condition(api.get(kind, "web"), "ReplicaFailure"))
     assert (failure["status"], failure["reason"]) == ("True", "FailedCreate")
@@ -225,7 +225,7 @@ def test_a_refused_create_sets_a_condition_until_it_succeeds(api, kind):
 
 
 def test_a_failing_batch_ends_the_turn(cluster, api):
-    limit_pods(api, 0)
+    limit(api, "pods", {"pods": "0"})
     mark = cluster.audit.mark()
     api.create(REPLICA_SET, replicas(REPLICA_SET, "web", 400))
     eventually(lambda: condition(api.get(REPLICA_SET, "web"), "ReplicaFailure"))

@@ -4,7 +4,14 @@ import pytest
 
 from tests.support.api import name_of
 from tests.support.networking import start_only
-from tests.support.objects import limit_pods, named, owner_names, pod_template, reference, rescript
+from tests.support.objects import (
+    limit,
+    named,
+    owner_names,
+    pod_template,
+    reference,
+    rescript,
+)
 from tests.support.sets import (
     AWKWARD,
     ON_DELETE,
@@ -108,7 +115,7 @@ def test_duplicate_revisions_of_a_daemon_set_merge(cluster, api):
 
 
 def test_events_tell_of_pods_and_of_refusals(api, kind):
-    limit_pods(api, 1)
+    limit(api, "pods", {"pods": "1"})
     api.create(kind, three_pods(kind))
     [refusal, *_] = eventually(lambda: api.events("web", "FailedCreate"))
     assert refusal["type"] == "Warning"

@@ -5,7 +5,7 @@ import pytest
 from tests.support.objects import (
     HOLD,
     config_map,
-    named,
+    limit,
     pod_template,
     reference,
     rescript,
@@ -27,7 +27,7 @@ from tests.support.sets import (
     with_claims,
 )
 from tests.support.waiting import becomes, eventually, stays
-from trimtab.model.kinds import POD, RESOURCE_QUOTA, STATEFUL_SET, VOLUME_CLAIM
+from trimtab.model.kinds import POD, STATEFUL_SET, VOLUME_CLAIM
 
 
 def test_claims_precede_their_pod_and_replace_volumes_of_the_same_name(cluster, api):
@@ -78,10 +78,7 @@ def test_no_pod_is_created_on_a_claim_that_is_being_deleted(api):
 
 
 def test_the_pods_whose_claims_fit_a_quota_are_created(api):
-    hard = {"persistentvolumeclaims": "2"}
-    api.create(RESOURCE_QUOTA, named("claims") | {"spec": {"hard": hard}})
-    usage = {"hard": hard, "used": {"persistentvolumeclaims": "0"}}
-    api.patch(RESOURCE_QUOTA, "claims", {"status": usage}, "status")
+    limit(api, "claims", {"persistentvolumeclaims": "2"})
     api.create(STATEFUL_SET, with_claims(3, **PARALLEL))
     eventually(lambda: api.events("web", "FailedCreate"))
     eventually(lambda: len(claims(api)) == 2 and api.names(POD) == [c[5:] for c in claims(api)])

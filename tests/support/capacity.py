@@ -1,8 +1,8 @@
 """Disruption budgets and quotas."""
 
 from tests.support.api import Refused, name_of
-from tests.support.objects import condition, named
-from trimtab.model.kinds import DISRUPTION_BUDGET, POD
+from tests.support.objects import NOWHERE, condition, named, pod
+from trimtab.model.kinds import DISRUPTION_BUDGET, POD, RESOURCE_QUOTA
 
 _COUNTS = ("expectedPods", "desiredHealthy", "currentHealthy", "disruptionsAllowed")
 
@@ -22,9 +22,9 @@ def standing(api, name):
     return *counts(found["status"]), condition(found, "DisruptionAllowed").get("reason")
 
 
-def evict(api, pod):
+def evict(api, victim):
     """Whether the server allows it."""
-    name = name_of(pod)
+    name = name_of(victim)
     eviction = {"apiVersion": "policy/v1", "kind": "Eviction"} | named(name)
     try:
         api.request("POST", POD.path(api.namespace, name, "eviction"), eviction)
@@ -35,7 +35,39 @@ def evict(api, pod):
     return True
 
 
-def set_ready(api, pod, ready=True):
+def set_ready(api, name, ready=True):
     """For a pod that no node runs."""
     status = {"phase": "Running", "conditions": [{"type": "Ready", "status": str(ready)}]}
-    api.patch(POD, pod, {"status": status}, "status")
+    api.patch(POD, name, {"status": status}, "status")
+
+
+def quota(name, hard, **spec):
+    return named(name) | {"spec": {"hard": hard, **spec}}
+
+
+def scoped(name, operator="Exists", *values):
+    """Fields of a quota's spec."""
+    term = {"scopeName": name, "operator": operator, "values": list(values)}
+    return {"scopeSelector": {"matchExpressions": [term]}}
+
+
+def used(api, name):
+    return api.get(RESOURCE_QUOTA, name)["status"].get("used")
+
+
+def container(name="main", limits=None, sidecar=False, **requests):
+    resources = {"requests": requests, "limits": limits or {}}
+    restarts = {"restartPolicy": "Always"} if sidecar else {}
+    return {"name": name, "image": "app", "resources": resources, **restarts}
+
+
+def idle_pod(name, *containers, labels=None, **spec):
+    """One that no node takes."""
+    return pod(
+        name, labels, spec=NOWHERE | {"containers": list(containers or [container()])} | spec
+    )
+
+
+def volume_claim(name, size, **spec):
+    spec |= {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}}
+    return named(name) | {"spec": spec}

@@ -19,6 +19,7 @@ from trimtab.model.kinds import (
     CRON_JOB,
     DAEMON_SET,
     DEPLOYMENT,
+    DISRUPTION_BUDGET,
     ENDPOINT_SLICE,
     ENDPOINTS,
     GUARDED_DEPLOYMENT,
@@ -30,6 +31,7 @@ from trimtab.model.kinds import (
     POD,
     REPLICA_SET,
     REPLICATION_CONTROLLER,
+    RESOURCE_QUOTA,
     SECRET,
     SERVICE,
     SERVICE_ACCOUNT,
@@ -66,6 +68,8 @@ MANAGERS_OWN = [
 """What the election and the secure port need."""
 
 _WORK = [
+    RESOURCE_QUOTA,
+    DISRUPTION_BUDGET,
     GUARDED_DEPLOYMENT,
     GUARDED_REPLICA_SET,
     CRON_JOB,

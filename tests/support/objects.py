@@ -92,8 +92,14 @@ def active_pods(api, labels=""):
     ]
 
 
+def limit(api, name, hard):
+    """A quota, once its controller has counted."""
+    api.create(RESOURCE_QUOTA, named(name) | {"spec": {"hard": hard}})
+    eventually(lambda: api.get(RESOURCE_QUOTA, name)["status"].get("used"), timeout=60)
+
+
 def limit_pods(api, most):
-    """A quota whose usage is filled in here, since the quota controller is not running."""
+    """A quota whose usage is filled in here, for a cluster without the quota controller."""
     hard = {"pods": str(most)}
     api.create(RESOURCE_QUOTA, named("pods") | {"spec": {"hard": hard}})
     usage = {"hard": hard, "used": {"pods": str(len(api.list(POD)))}}

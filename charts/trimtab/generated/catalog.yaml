@@ -621,6 +621,15 @@ controllers:
     - apiGroups: ['']
       resources: [resourcequotas]
       verbs: [list, watch]
+  resourcequota:
+    builtIn: true
+    rules:
+    - apiGroups: ['']
+      resources: [resourcequotas/status]
+      verbs: [update]
+    - apiGroups: ['*']
+      resources: ['*']
+      verbs: [list, watch]
   root-ca-certificate-publisher:
     builtIn: true
     rules:
@@ -922,6 +931,8 @@ flags:
 - --node-cidr-mask-size
 - --node-cidr-mask-size-ipv4
 - --node-cidr-mask-size-ipv6
+- --concurrent-resource-quota-syncs
+- --resource-quota-sync-period
 - --concurrent-horizontal-pod-autoscaler-syncs
 - --horizontal-pod-autoscaler-sync-period
 - --horizontal-pod-autoscaler-tolerance

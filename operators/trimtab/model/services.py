@@ -17,6 +17,7 @@ class ServicePort(Record, frozen=True):
     name: str = ""
     protocol: str = "TCP"
     app_protocol: str | None = None
+    node_port: int = 0
 
 
 class ServiceSpec(Record, frozen=True):
@@ -27,6 +28,7 @@ class ServiceSpec(Record, frozen=True):
     ip_families: tuple[str, ...] = ()
     publish_not_ready_addresses: bool = False
     traffic_distribution: str = ""
+    allocate_load_balancer_node_ports: bool = True
 
 
 class Service(Object, frozen=True):

@@ -57,6 +57,8 @@ def _label_values(obj: Object) -> list[Hashable]:
 BY_LABEL = Index[Object]("label", _label_values)
 """Serves `select`. Also files each object under its bare namespace."""
 
+BY_NAMESPACE = Index[Object]("namespace", lambda obj: [obj.metadata.namespace])
+
 BY_OWNER = Index[Object](
     "owner", lambda obj: [reference.uid for reference in obj.metadata.owner_references]
 )

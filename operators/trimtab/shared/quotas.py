@@ -3,12 +3,11 @@
 from trimtab.model.kinds import RESOURCE_QUOTA
 from trimtab.model.objects import Key, Object
 from trimtab.model.permissions import allow
-from trimtab.model.view import Source
+from trimtab.model.quotas import QUOTAS
 from trimtab.runtime.controller import Wiring
 
 WATCH_QUOTAS = allow(RESOURCE_QUOTA, "list", "watch")
 
-_QUOTAS = Source(RESOURCE_QUOTA, Object)
 # The server's admission has a cache of its own, which may hear of the change after we do.
 _AGAIN_AFTER = 0.5
 
@@ -21,5 +20,5 @@ def retry_when_quotas_change(wiring: Wiring[Key]) -> None:
         return [key for key in wiring.queue.failing if key.namespace in namespaces]
 
     if wiring.options.retry_on_quota_change:
-        wiring.on_change(_QUOTAS, failing)
-        wiring.on_change(_QUOTAS, failing, _AGAIN_AFTER)
+        wiring.on_change(QUOTAS, failing)
+        wiring.on_change(QUOTAS, failing, _AGAIN_AFTER)

@@ -17,7 +17,6 @@ from trimtab.controllers.finalizerpolicy.validation import (
 )
 from trimtab.controllers.finalizerpolicy.watches import (
     BY_FINALIZER,
-    BY_NAMESPACE,
     Memory,
     Target,
     Watches,
@@ -27,6 +26,7 @@ from trimtab.model.actions import Action, Batch, Patch, Plan, remove_finalizer
 from trimtab.model.finalizer_policies import MOST_MARKED, POLICY_FINALIZER, FinalizerPolicy
 from trimtab.model.kinds import FINALIZER_POLICY, JOB, NAMESPACE, Kind
 from trimtab.model.objects import Key, Object
+from trimtab.model.view import BY_NAMESPACE
 from trimtab.runtime.client import ApiError
 from trimtab.runtime.controller import Wiring
 from trimtab.runtime.feed import Feed

@@ -12,7 +12,7 @@ from trimtab.model.finalizer_policies import POLICIES, FinalizerPolicy
 from trimtab.model.jobs import Job
 from trimtab.model.kinds import JOB, Kind
 from trimtab.model.objects import Key, Object
-from trimtab.model.view import Index, Source
+from trimtab.model.view import BY_NAMESPACE, Index, Source
 from trimtab.runtime.controller import Following, Wiring
 from trimtab.runtime.feed import Feed
 
@@ -40,7 +40,6 @@ def _finalizers(obj: Object) -> list[Hashable]:
 
 BY_FINALIZER = Index[Object]("finalizer", _finalizers)
 """By a finalizer, and whether the object is deleted."""
-BY_NAMESPACE = Index[Object]("namespace", lambda obj: [obj.metadata.namespace])
 
 
 @dataclass

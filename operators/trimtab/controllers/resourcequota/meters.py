@@ -1,0 +1,93 @@
+"""Which kind each name in a quota is about, and how its objects are measured."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+from trimtab.controllers.resourcequota import claims, pods
+from trimtab.controllers.resourcequota.amounts import ONE, Usage
+from trimtab.model.kinds import (
+    CONFIG_MAP,
+    REPLICATION_CONTROLLER,
+    RESOURCE_QUOTA,
+    SECRET,
+    VOLUME_CLAIM,
+    Kind,
+)
+from trimtab.model.objects import Object
+from trimtab.model.pods import PODS
+from trimtab.model.quotas import Scope
+from trimtab.model.served import Served
+from trimtab.model.services import SERVICES, Service
+from trimtab.model.view import Source
+
+
+@dataclass(frozen=True)
+class Meter:
+    source: Source[Any]
+    usage: Callable[[Any, datetime], Usage] = field(compare=False)
+    in_scope: Callable[[Any, Scope], bool] = field(default=lambda _obj, _: False, compare=False)
+    free_from: Callable[[Any], datetime | None] = field(default=lambda _: None, compare=False)
+    """When time alone will lower an object's usage."""
+
+    def charge(self, obj: Object | None, scopes: Sequence[Scope], now: datetime) -> Usage:
+        if obj is None or not all(self.in_scope(obj, scope) for scope in scopes):
+            return {}
+        return self.usage(obj, now)
+
+
+def _service_usage(service: Service, _now: datetime) -> Usage:
+    spec, balanced = service.spec, service.spec.type == "LoadBalancer"
+    each_gets_one = spec.type == "NodePort" or (balanced and spec.allocate_load_balancer_node_ports)
+    node_ports = sum(each_gets_one or bool(port.node_port) for port in spec.ports)
+    return {
+        "services": ONE,
+        "count/services": ONE,
+        "services.loadbalancers": Decimal(balanced),
+        "services.nodeports": Decimal(node_ports),
+    }
+
+
+def _counter(kind: Kind) -> Meter:
+    usage = {f"count/{kind}": ONE, str(kind): ONE}
+    return Meter(Source(kind, Object), lambda _obj, _now: usage)
+
+
+_PODS = Meter(PODS, pods.pod_usage, pods.pod_in_scope, pods.free_from)
+_SERVICES = Meter(SERVICES, _service_usage)
+_VOLUMES = Meter(
+    Source(VOLUME_CLAIM, claims.VolumeClaim), claims.volume_usage, claims.volume_in_scope
+)
+_OF_A_CLASS = ("persistentvolumeclaims", "requests.storage")
+_BY_NAME = {
+    **dict.fromkeys(("services", "count/services"), _SERVICES),
+    **dict.fromkeys(("services.loadbalancers", "services.nodeports"), _SERVICES),
+    **dict.fromkeys((*_OF_A_CLASS, "count/persistentvolumeclaims"), _VOLUMES),
+    **{
+        name: _counter(kind)
+        for kind in (CONFIG_MAP, REPLICATION_CONTROLLER, RESOURCE_QUOTA, SECRET)
+        for name in (kind.plural, f"count/{kind}")
+    },
+}
+
+
+def needs_discovery(name: str) -> bool:
+    is_fixed = name in _BY_NAME or name == "count/pods"
+    return not is_fixed and (name.startswith("count/") or name.endswith(claims.OF_DEVICE_CLASS))
+
+
+def meter_of(name: str, served: Served) -> Meter | None:
+    """None for a name that means nothing, or nothing yet."""
+    if needs_discovery(name):
+        counts = name.startswith("count/")
+        wanted = name.removeprefix("count/") if counts else "resourceclaims.resource.k8s.io"
+        for kind in served.supporting("create", "list", "watch", "delete"):
+            if str(kind) == wanted and kind.namespaced and not kind.is_event:
+                devices = Meter(Source(kind, claims.DeviceClaim), claims.device_usage)
+                return _counter(kind) if counts else devices
+        return None
+    if name.partition(claims.OF_STORAGE_CLASS)[2] in _OF_A_CLASS:
+        return _VOLUMES
+    return _PODS if pods.is_about_pods(name) else _BY_NAME.get(name)

@@ -1,0 +1,41 @@
+"""Where disruption budgets and quotas differ from stock: see docs/differences.md."""
+
+from tests.support.capacity import budget, idle_pod, set_ready, standing, used
+from tests.support.objects import NOWHERE, limit, pod_template, replicas
+from tests.support.waiting import becomes
+from trimtab.model.kinds import (
+    DISRUPTION_BUDGET,
+    POD,
+    REPLICA_SET,
+    RESOURCE_QUOTA,
+    STATEFUL_SET,
+)
+
+
+def test_a_pod_that_is_relabelled_leaves_its_budget_at_once(api, manager):
+    api.create(POD, idle_pod("a", labels={"app": "web"}))
+    set_ready(api, "a")
+    api.create(DISRUPTION_BUDGET, budget("web", "web", minAvailable=0))
+    becomes(lambda: standing(api, "web"), (1, 0, 1, 1, "SufficientPods"))
+    api.patch(POD, "a", {"metadata": {"labels": {"app": "other"}}})
+    if manager != "stock":
+        becomes(lambda: standing(api, "web"), (0, 0, 0, 0, "InsufficientPods"))
+
+
+def test_a_new_size_reaches_the_budget_before_any_pod_changes(api, manager):
+    """The set makes no second pod while its first is unready."""
+    template = pod_template({"app": "web"}, spec=NOWHERE)
+    api.create(STATEFUL_SET, replicas(REPLICA_SET, "web", 2, template))
+    api.create(DISRUPTION_BUDGET, budget("web", "web", maxUnavailable=1))
+    becomes(lambda: standing(api, "web")[:2], (2, 1))
+    api.patch(STATEFUL_SET, "web", {"spec": {"replicas": 5}})
+    if manager != "stock":
+        becomes(lambda: standing(api, "web")[:2], (5, 4))
+
+
+def test_usage_that_is_too_low_is_raised(api, manager):
+    limit(api, "pods", {"pods": "1"})
+    api.create(POD, idle_pod("a"))
+    api.patch(RESOURCE_QUOTA, "pods", {"status": {"used": {"pods": "0"}}}, "status")
+    if manager != "stock":
+        becomes(lambda: used(api, "pods"), {"pods": "1"})
