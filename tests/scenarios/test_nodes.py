@@ -27,6 +27,7 @@ from tests.support.nodes import (
 from tests.support.objects import HOLD, NOWHERE, condition, is_ready, named, pod
 from tests.support.waiting import becomes, eventually, stays
 from trimtab.model.kinds import NODE, POD
+from trimtab.model.nodes import ZONE
 from trimtab.model.times import parse_time
 
 fleet = nodes.fleet
@@ -126,15 +127,20 @@ def test_zones_limit_the_eviction_and_it_stops_when_all_are_down(bare, fleet, ma
             POD, name, {"status": {"conditions": [{"type": "Ready", "status": "True"}]}}, "status"
         )
 
-    for zone, size in [("lost", 3), ("ailing", 4)]:
-        for number in range(size):
-            manual_node(fleet, f"{zone}-{number}", "False", zone)
-    manual_node(fleet, "excluded", labels={"node.kubernetes.io/exclude-disruption": ""})
-    bare.start(manager, QUICK_CHECKS, NEVER_SILENT, "--node-eviction-rate=1")
-    manual_node(fleet, "newcomer", "False", "ailing")
+    # They report only once the manager has found all down. Before that, stock may taint one.
+    lost, ailing = ([f"{zone}-{n}" for n in range(k)] for zone, k in [("lost", 3), ("ailing", 4)])
+    for name in lost + ailing:
+        fleet.create(NODE, named(name, labels={ZONE: name.partition("-")[0]}))
+    manual_node(fleet, "excluded", "True", "lost", {"node.kubernetes.io/exclude-disruption": ""})
+    patience = NEVER_SILENT, "--node-startup-grace-period=1h"
+    # At a rate of exactly 1, stock never takes up evicting again.
+    bare.start(manager, QUICK_CHECKS, *patience, "--node-eviction-rate=2")
+    fleet.create(NODE, named("newcomer", labels={ZONE: "ailing"}))
     eventually(lambda: node_events(fleet, "newcomer", "RegisteredNode"))
     fleet.delete(NODE, "newcomer")
     eventually(lambda: node_events(fleet, "newcomer", "RemovingNode"))
+    for name in lost + ailing:
+        report(fleet, name, Ready="False")
     settles([])
 
     ready_pod("looked-after", {"nodeName": "excluded"})
@@ -145,9 +151,8 @@ def test_zones_limit_the_eviction_and_it_stops_when_all_are_down(bare, fleet, ma
     report(fleet, "excluded", Ready="False")
 
     report(fleet, "ailing-0", Ready="True")
-    lost = ["lost-0", "lost-1", "lost-2"]
-    settles(["excluded", *lost])
-    added = [parse_time(taints(fleet, n, "NoExecute")[NOT_READY]["timeAdded"]) for n in lost]
+    settles(emptied := ["excluded", *lost])
+    added = [parse_time(taints(fleet, n, "NoExecute")[NOT_READY]["timeAdded"]) for n in emptied]
     assert max(added) > min(added)
     assert is_ready(fleet.get(POD, "looked-after"))
     report(fleet, "ailing-0", Ready="False")

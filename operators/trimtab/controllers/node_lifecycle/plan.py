@@ -122,7 +122,7 @@ class Lifecycle:
         wait = self._until_eviction(node)
         if patch := marks.corrections(node, wait == 0, now):
             actions.append(Patch(NODE, node, patch))
-        return Plan(actions, wake_after=wait if 0 < wait < self.period else None)
+        return Plan(actions, wake_after=wait if 0 < wait <= self.period else None)
 
     def _until_eviction(self, node: Node) -> float:
         found = self._survey if self.heartbeats.in_contact else None

@@ -77,7 +77,7 @@ class Turnstile:
             return math.inf
         zone = zone_of(node)
         uid, entered_at = self._last.get(zone, ("", -math.inf))
-        if uid != node.uid and (left := entered_at + 1 / rate - now) > 0:
-            return left
+        if (left := entered_at + 1 / rate - now) > 0:
+            return 0 if uid == node.uid else left
         self._last[zone] = (node.uid, now)
         return 0
