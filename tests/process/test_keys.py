@@ -101,11 +101,10 @@ def test_rsa_keys_under_stocks_identity_and_no_secret_in_any_output(rsa_cluster,
     identity.decide(api, denied, "Denied", lastUpdateTime=from_now(hours=-2))
 
     def start(*flags):
-        keys = [
-            f"--service-account-private-key-file={tmp_path}/key",
-            f"--cluster-signing-key-file={tmp_path}/key",
-            f"--cluster-signing-cert-file={tmp_path}/ca",
-        ]
+        keys = [f"--service-account-private-key-file={tmp_path}/key"]
+        for signer in ("kubelet-client", "kube-apiserver-client"):
+            keys.append(f"--cluster-signing-{signer}-key-file={tmp_path}/key")
+            keys.append(f"--cluster-signing-{signer}-cert-file={tmp_path}/ca")
         flags += (*keys, "--use-service-account-credentials", "--v=10")
         kubeconfig = cluster.plane.kubeconfig_for("system:kube-controller-manager")
         return cluster.start_trimtab(*flags, controllers=CONTROLLERS, kubeconfig=kubeconfig)
@@ -133,6 +132,7 @@ def test_rsa_keys_under_stocks_identity_and_no_secret_in_any_output(rsa_cluster,
     for verb in ("update", "delete"):
         why = f"cannot {verb} secrets: the server answered 422: ValidatingAdmissionPolicy 'quoting'"
         eventually(lambda why=why: why in real.output())
+    assert "has no CA for: kubernetes.io/kubelet-serving, kubernetes.io/legacy" in real.output()
     assert "no token for the account" not in real.output()
     writers = {
         ("secrets", "update", "kube-controller-manager"),
