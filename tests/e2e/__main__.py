@@ -1,5 +1,9 @@
-"""Fetches and builds all that needs the network, then runs the tests where there is none."""
+"""Fetches and builds all that needs the network, and runs each story where there is none.
 
+python -m tests.e2e [without_stock | beside_stock] [PYTEST ARGUMENTS]
+"""
+
+import contextlib
 import os
 import shutil
 import signal
@@ -12,6 +16,7 @@ from tests.e2e.node import CNI_PLUGINS
 from tests.e2e.release import helm_program
 from trimtab.model.errors import UserError
 
+STORIES = ("without_stock", "beside_stock")
 DEBIAN_PACKAGES = {
     "busybox": "busybox-static",
     "containerd": "containerd",
@@ -23,25 +28,41 @@ DEBIAN_PACKAGES = {
 }
 
 
-def main(pytest_arguments):
+def check_machine():
     if os.geteuid() != 0:
         raise UserError("a kubelet needs root")
     if Path("/sys/fs/cgroup/cgroup.controllers").exists():
         raise UserError("the node is set up for cgroup v1, and this machine has only v2")
     if missing := [name for path, name in DEBIAN_PACKAGES.items() if not shutil.which(path)]:
         raise UserError(f"install Debian's {' '.join(missing)}")
-    helm_program()
-    with tempfile.TemporaryDirectory(prefix="trimtab-e2e-") as scratch:
-        archives = images.build_all(Path(scratch))
-        pytest = [
-            sys.executable,
-            "-m",
-            "pytest",
-            *map(str, Path(__file__).parent.glob("test_*.py")),
-        ]
-        # What a killed test leaves in its temporary directory then goes with ours.
-        variables = {images.ARCHIVES: str(archives), "TMPDIR": scratch}
-        return isolation.run([*pytest, "--exitfirst", "--verbose", *pytest_arguments], variables)
+
+
+def main(arguments):
+    check_machine()
+    chosen = arguments.pop(0) if arguments and arguments[0] in STORIES else None
+    with contextlib.ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="trimtab-e2e-")))
+
+        def tell(story, **output):
+            tests = Path(__file__).with_name(f"test_{story}.py")
+            pytest = [sys.executable, "-m", "pytest", tests, "--exitfirst", "--verbose", *arguments]
+            # What a killed test leaves in its temporary directory then goes with ours.
+            variables = {images.ARCHIVES: str(scratch), "TMPDIR": str(scratch)}
+            return stack.enter_context(isolation.start(pytest, variables, **output))
+
+        builder = images.Builder(scratch)
+        builder.make_busybox()
+        if chosen == "without_stock":
+            return tell(chosen).wait()
+        log = stack.enter_context((scratch / "background.log").open("w+", errors="replace"))
+        # That story needs no image of Trimtab's, and mostly waits, so it runs meanwhile.
+        meanwhile = [] if chosen else [tell("without_stock", stdout=log, stderr=log)]
+        helm_program()
+        builder.make_trimtab()
+        codes = [story.wait() for story in (tell("beside_stock"), *meanwhile)]
+        log.seek(0)
+        print(log.read(), end="")
+        return next(filter(None, codes), 0)
 
 
 if __name__ == "__main__":

@@ -11,6 +11,6 @@ def pytest_runtest_makereport(item):
         for log in [*(child.log for child in cluster.processes.children), *POD_LOGS.rglob("*.log")]:
             lines = log.read_text(errors="replace").splitlines()
             report.sections.append((f"end of {log}", "\n".join(line[:300] for line in lines[-15:])))
-        for kind in ("pods", "jobs", "events"):
+        for kind in ("nodes", "pods", "jobs", "events"):
             report.sections.append((kind, cluster.kubectl("get", kind, "--all-namespaces")))
     return report

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 import tomllib
+from pathlib import Path
 
 from filelock import FileLock
 
@@ -48,21 +49,13 @@ CMD ["sleep", "infinity"]
 """
 
 
-def build_all(scratch):
-    """Returns a directory of archives."""
-    builder = _Builder(scratch)
-    builder.build_from("base", _BASE, _debian_with_python())
-    builder.build_from(BUSYBOX, _BUSYBOX, shutil.which("busybox"))
-    builder.build(TRIMTAB, ROOT, "--build-arg=BASE=base", *_pip_secrets(scratch))
-    archives = scratch / "archives"
-    archives.mkdir()
-    for number, tag in enumerate((BUSYBOX, TRIMTAB)):
-        builder.call("push", tag, f"docker-archive:{archives}/{number}.tar:{tag}")
-    shutil.rmtree(builder.storage)
-    return archives
+def archive_of(tag, directory=None):
+    return Path(directory or os.environ[ARCHIVES]) / f"{tag.partition(':')[0]}.tar"
 
 
-class _Builder:
+class Builder:
+    """Leaves each image's archive in `scratch`."""
+
     def __init__(self, scratch):
         self._scratch = scratch
         self._program = install("buildah-1", ["buildah=1"]) / "buildah"
@@ -71,6 +64,19 @@ class _Builder:
         self._settings.write_text(f'[engine]\nhelper_binaries_dir = ["{BUILDAH_HELPERS}"]\n')
         self._policy = scratch / "policy.json"
         self._policy.write_text('{"default": [{"type": "insecureAcceptAnything"}]}')
+
+    def make_busybox(self):
+        self.build_from(BUSYBOX, _BUSYBOX, shutil.which("busybox"))
+        self.export(BUSYBOX)
+
+    def make_trimtab(self):
+        self.build_from("base", _BASE, _debian_with_python())
+        self.build(TRIMTAB, ROOT, "--build-arg=BASE=base", *_pip_secrets(self._scratch))
+        self.export(TRIMTAB)
+        shutil.rmtree(self.storage)
+
+    def export(self, tag):
+        self.call("push", tag, f"docker-archive:{archive_of(tag, self._scratch)}:{tag}")
 
     def build_from(self, tag, dockerfile, file):
         context = self._scratch / tag.partition(":")[0]

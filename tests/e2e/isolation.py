@@ -7,38 +7,45 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tests.support.api import unique
 from tests.support.waiting import eventually
 
 NODE_ADDRESS = "10.96.0.1"
 """Also the address of the Service "kubernetes", so that pods reach it without a kube-proxy."""
 
+_TETHERED = ["setpriv", "--pdeathsig=KILL"]
 _NAMESPACES = ["--net", "--mount", "--pid", "--uts", "--ipc", "--cgroup"]
 _PRIVATE_DIRECTORIES = ["/run", "/var/log", "/var/lib"]
 # The kubelet writes these unless it finds them so, and they belong to no namespace.
 _WANTED_BY_KUBELET = {"vm/overcommit_memory": 1, "kernel/panic": 10, "kernel/panic_on_oops": 1}
 
 
-def run(command, variables):
-    """Returns the exit code. The kernel ends all that the command started along with it."""
-    with _own_cgroups() as cgroups:
-        unshare = ["unshare", *_NAMESPACES, "--fork", "--kill-child", "--mount-proc"]
-        first = [sys.executable, "-m", __spec__.name, *command]
-        return _run_tethered(
-            [*unshare, *first],
+@contextlib.contextmanager
+def start(command, variables, **options):
+    """The command ends with the block, and the kernel then ends all that it has started."""
+    unshare = ["unshare", *_NAMESPACES, "--fork", "--kill-child", "--mount-proc"]
+    first = [sys.executable, "-m", __spec__.name, *command]
+    with (
+        _own_cgroups() as cgroups,
+        subprocess.Popen(
+            [*_TETHERED, *unshare, *first],
             env=os.environ | variables,
             preexec_fn=lambda: [_join(cgroup) for cgroup in cgroups],
-        )
+            **options,
+        ) as process,
+    ):
+        try:
+            yield process
+        finally:
+            process.kill()
 
 
 def run_builder(command, **options):
     """With the host's network. Builders mount things, and keep state in /var whatever one asks."""
     unshare = ["unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
     script = 'mount -n -t tmpfs tmpfs /var/lib && mount -n -t tmpfs tmpfs /var/cache && exec "$@"'
-    return _run_tethered([*unshare, "sh", "-c", script, "sh", *command], **options)
-
-
-def _run_tethered(command, **options):
-    return subprocess.run(["setpriv", "--pdeathsig=KILL", *command], **options).returncode
+    in_namespaces = [*_TETHERED, *unshare, "sh", "-c", script, "sh"]
+    return subprocess.run([*in_namespaces, *command], **options).returncode
 
 
 def _hierarchies():
@@ -53,15 +60,12 @@ def _hierarchies():
                 break
 
 
-def _cgroup_name():
-    return f"trimtab-e2e-{os.getpid()}"
-
-
 @contextlib.contextmanager
 def _own_cgroups():
     """Below the caller's, so that its limits hold for the containers too."""
     with contextlib.ExitStack() as stack:
-        cgroups = [point / path / _cgroup_name() for point, path in _hierarchies()]
+        own = unique("trimtab-e2e")
+        cgroups = [point / path / own for point, path in _hierarchies()]
         for cgroup in cgroups:
             cgroup.mkdir()
             stack.callback(_remove, cgroup)
@@ -102,6 +106,10 @@ def _furnish():
     _mount("--make-rshared", "/")
     for directory in _PRIVATE_DIRECTORIES:
         _mount("-t", "tmpfs", "tmpfs", directory)
+    # kubeadm writes to /etc/kubernetes, where the host may have nothing to mount over.
+    _call("cp", "--archive", "/etc", "/run/etc")
+    _call("rm", "--recursive", "--force", "/run/etc/kubernetes")
+    _mount("--bind", "/run/etc", "/etc")
     for directory in ("/proc/sys/vm", "/proc/sys/kernel"):
         _mount("--bind", "-o", "ro", directory, directory)
     for setting, value in _WANTED_BY_KUBELET.items():

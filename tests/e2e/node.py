@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 from types import SimpleNamespace
 
-from tests.e2e.images import ARCHIVES, BUSYBOX
+from tests.e2e.images import ARCHIVES, BUSYBOX, TRIMTAB, archive_of
 from tests.e2e.isolation import NODE_ADDRESS
 from tests.support.audit import Audit
 from tests.support.cluster import Cluster
@@ -21,7 +21,7 @@ NODE_NAME = "real"
 CNI_PLUGINS = "/usr/lib/cni"
 POD_LOGS = Path("/var/log/pods")
 
-_SOCKET = "/run/containerd/containerd.sock"
+SOCKET = "/run/containerd/containerd.sock"
 _CONTAINERD = f"""
 version = 2
 # These would load kernel modules, or write to the host's /opt.
@@ -39,16 +39,18 @@ disable_hugetlb_controller = true
 containerd.snapshotter = "native"
 cni.bin_dir = "{CNI_PLUGINS}"
 cni.conf_dir = "/run/cni"
+cni.conf_template = "/run/cni-template"
 """
-_ADDRESSES = {"type": "host-local", "subnet": "10.244.0.0/24", "routes": [{"dst": "0.0.0.0/0"}]}
+_ADDRESSES = {"type": "host-local", "subnet": "{{.PodCIDR}}", "routes": [{"dst": "0.0.0.0/0"}]}
 _NETWORK = {"cniVersion": "1.0.0", "name": "pods", "plugins": [{"type": "ptp", "ipam": _ADDRESSES}]}
-_KUBELET = {
+KUBELET = {
     "apiVersion": "kubelet.config.k8s.io/v1beta1",
     "kind": "KubeletConfiguration",
-    "containerRuntimeEndpoint": f"unix://{_SOCKET}",
+    "containerRuntimeEndpoint": f"unix://{SOCKET}",
     "volumePluginDir": "/var/lib/kubelet/volume-plugins",
+    "cgroupDriver": "cgroupfs",
     "cgroupsPerQOS": False,
-    "enforceNodeAllocatable": [],
+    "enforceNodeAllocatable": ["none"],
     "failSwapOn": False,
     "makeIPTablesUtilChains": False,
     "resolvConf": "",
@@ -60,10 +62,14 @@ _KUBELET = {
 }
 
 
+def require_isolation():
+    assert ARCHIVES in os.environ, "These tests need namespaces of their own: run `make e2e`."
+
+
 @contextlib.contextmanager
 def start_control_plane(*apiserver_flags):
     """Pods can reach it. It has no CRD, no manager and no node yet."""
-    assert ARCHIVES in os.environ, "These tests need namespaces of their own: run `make e2e`."
+    require_isolation()
     with contextlib.closing(Processes()) as processes:
         audit = Audit(processes.directory)
         admission = (
@@ -81,24 +87,34 @@ def start_control_plane(*apiserver_flags):
         yield Cluster(SimpleNamespace(plane=plane, processes=processes), audit, "generated")
 
 
-def start_node(cluster, *login_flags):
-    """The flags tell the kubelet how to log in. Returns when the node is Ready."""
-    _start_containerd(cluster.processes)
+def start_node(cluster):
+    """With a login and a pod range made for it. Returns when the node is Ready."""
+    start_containerd(cluster.processes, BUSYBOX, TRIMTAB, pod_range="10.244.0.0/24")
     settings = cluster.processes.directory / "kubelet.json"
-    settings.write_text(json.dumps(_KUBELET))
-    identity = [f"--hostname-override={NODE_NAME}", f"--node-ip={NODE_ADDRESS}"]
-    command = [find_program("kubelet"), f"--config={settings}", *identity, *login_flags]
+    settings.write_text(json.dumps(KUBELET))
+    login = cluster.plane.kubeconfig_for(f"system:node:{NODE_NAME}", "system:nodes")
+    start_kubelet(
+        cluster, f"--config={settings}", f"--kubeconfig={login}", f"--hostname-override={NODE_NAME}"
+    )
+
+
+def start_kubelet(cluster, *flags):
+    command = [find_program("kubelet"), f"--node-ip={NODE_ADDRESS}", *flags]
     kubelet = cluster.processes.start("kubelet", command)
     kubelet.wait_until(lambda: is_ready(cluster.api.get(NODE, NODE_NAME) or {}))
 
 
-def _start_containerd(processes):
+def start_containerd(processes, *images, pod_range=None):
+    """Without a range, it takes the Node's, and the node is not Ready until it has one."""
+    network = json.dumps(_NETWORK)
     Path("/run/cni").mkdir()
-    Path("/run/cni/pods.conflist").write_text(json.dumps(_NETWORK))
+    Path("/run/cni-template").write_text(network)
+    if pod_range:
+        Path("/run/cni/pods.conflist").write_text(network.replace("{{.PodCIDR}}", pod_range))
     settings = processes.directory / "containerd.toml"
     settings.write_text(_CONTAINERD)
     containerd = processes.start("containerd", ["containerd", f"--config={settings}"])
     containerd.wait_until(lambda: "successfully booted" in containerd.output())
-    load = ["ctr", f"--address={_SOCKET}", "--namespace=k8s.io", "images", "import"]
-    for archive in Path(os.environ[ARCHIVES]).iterdir():
-        subprocess.run([*load, "--snapshotter=native", archive], check=True)
+    load = ["ctr", f"--address={SOCKET}", "--namespace=k8s.io", "images", "import"]
+    for image in images:
+        subprocess.run([*load, "--snapshotter=native", archive_of(image)], check=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.e2e.images import BUSYBOX, TRIMTAB, VERSION
-from tests.e2e.node import NODE_NAME, start_control_plane, start_node
+from tests.e2e.node import start_control_plane, start_node
 from tests.e2e.release import PATIENCE, Release
 from tests.e2e.workloads import Inbox, answers_of_pods, answers_of_service, web_servers
 from tests.support.api import name_of
@@ -42,8 +42,7 @@ CLEANED = {"example.com/cleaned": "yes"}
 def cluster():
     with start_control_plane() as started:
         started.start_stock(controllers=None)
-        login = started.plane.kubeconfig_for(f"system:node:{NODE_NAME}", "system:nodes")
-        start_node(started, f"--kubeconfig={login}")
+        start_node(started)
         yield started
 
 
