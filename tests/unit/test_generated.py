@@ -2,11 +2,20 @@ import re
 
 from tests.support.commands import ROOT
 from tests.support.generate import CRD_DIRECTORIES, generated
+from trimtab.runtime import catalog
 
 
 def test_generated_files_are_current():
     for path, content in generated().items():
         assert path.read_text() == content, "run `make generate`"
+
+
+def test_the_docs_say_what_is_lost_with_each_controller_that_trimtab_lacks():
+    page = (ROOT / "docs/controllers.md").read_text()
+    section = page.partition("## What Trimtab lacks")[2].partition("\n## ")[0]
+    first_cells = re.findall(r"(?m)^\| (`.*?) \| \w.* \|$", section)
+    named = re.findall(r"`([\w-]+)`", "".join(first_cells))
+    assert sorted(named) == sorted(catalog.STOCK.keys() - set(catalog.available()))
 
 
 def test_no_crd_outlives_its_definition():

@@ -1,0 +1,105 @@
+"""`trimtab run` against the flags that the stock binary lists."""
+
+import re
+import subprocess
+
+import click
+import pytest
+from click.testing import CliRunner
+
+from trimtab.cli import trimtab
+from trimtab.cli.run import given_flags, run
+from trimtab.model.errors import UserError
+from trimtab.runtime.flags.lacking import LACKING
+from trimtab.runtime.flags.values import boolean
+from trimtab.runtime.options import FLAGS, flag_name, read_options
+from trimtab.sandbox.binaries import find_program
+
+OTHER_DEFAULTS = {
+    *("bind_address", "controllers", "kube_api_burst", "kube_api_qps"),
+    *("leader_elect_resource_name", "profiling"),
+}
+
+
+@pytest.fixture(scope="module")
+def stock():
+    """Each flag's type, which a switch does not have, and its default, if it shows one."""
+    text = subprocess.check_output([find_program("kube-controller-manager"), "-h"], text=True)
+    entries = re.findall(r"(?ms)^ {2}(?:-\w,| {3}) --([\w-]+) ?(\S*)(.*?)(?=^ {2,6}-|^\S|\Z)", text)
+    assert len(entries) > 100
+    found = {
+        name.replace("-", "_"): (type_, re.findall(r'\(default ["\[]?(.*?)["\]]?\)\s*\Z', rest))
+        for name, type_, rest in entries
+    }
+    del found["help"], found["version"]
+    return found
+
+
+def parse(*words):
+    root = click.Context(trimtab, **trimtab.context_settings)
+    return read_options({}, given_flags(run.make_context("run", list(words), root).params))
+
+
+def test_each_flag_is_either_implemented_or_said_to_be_lacking(stock):
+    assert sorted(LACKING) == sorted(stock.keys() - FLAGS.keys())
+
+
+def test_switches_lists_and_defaults_are_stocks(stock):
+    for field, (type_, default) in stock.items():
+        ours = FLAGS.get(field) or LACKING[field]
+        assert (ours.parse is boolean) == (type_ == ""), field
+        if field in FLAGS:
+            assert ours.adds_up == (type_ == "strings"), field
+            if default and field not in OTHER_DEFAULTS:
+                assert ours.parse(default[0]) == ours.parse(ours.default), field
+
+
+def test_each_lacking_flag_is_named_in_a_warning():
+    for field, lacking in LACKING.items():
+        value = lacking.only[-1] if lacking.only else "true"
+        expected = f"{flag_name(field)} has no effect: {lacking.instead}"
+        assert parse(f"{flag_name(field)}={value}").warnings == (expected,)
+    assert parse("--controllers=*").warnings == ()
+    [warning] = read_options({"TRIMTAB_FEATURE_GATES": "HPAScaleToZero=true"}).warnings
+    assert warning.startswith("TRIMTAB_FEATURE_GATES has no effect")
+
+
+@pytest.mark.parametrize(
+    ("flag", "remedy"),
+    [
+        ("--cloud-provider=aws", "pass external"),
+        ("--enable-garbage-collector=false", "add -garbage-collector"),
+        ("--enable-leader-migration", "finish the migration"),
+        ("--permit-port-sharing=maybe", "true or false"),
+        ("--tls-min-version=VersionTLS11", "nothing older"),
+        ("--tls-cipher-suites=ALL", "such as TLS_"),
+        ("--authorization-always-allow-paths=/*/x", "only at the end"),
+    ],
+)
+def test_refusals(flag, remedy):
+    with pytest.raises(UserError, match=f"for {flag.partition('=')[0]}: .*{remedy}"):
+        parse(flag)
+
+
+def test_stocks_spellings():
+    options = parse(
+        *("--controllers", "*", "--controllers", "-job,-cronjob", "--controllers=tokencleaner"),
+        *("--kube-api-qps=1", "--kube_api_qps", "2", "--leader-elect", "--leader-elect=False"),
+        *("--cloud-provider=aws", "--cloud-provider", "", "--contention-profiling"),
+        *("--use-service-account-credentials", "--authorization-always-allow-paths="),
+    )
+    assert options.controllers == ("*", "-job", "-cronjob", "tokencleaner")
+    assert (options.kube_api_qps, options.leader_elect) == (2, False)
+    assert options.use_service_account_credentials
+    assert options.authorization_always_allow_paths == ()
+    assert len(options.warnings) == 2
+    assert {parse(*words.split()).v for words in ("-v=3", "-v 3", "-v3", "--v=3", "--v 3")} == {3}
+
+
+def test_version():
+    def outcome(*words):
+        result = CliRunner().invoke(trimtab, words, prog_name="trimtab")
+        return result.exit_code, result.output
+
+    assert outcome("run", "--version") == outcome("run", "--version=raw") == outcome("--version")
+    assert outcome("run", "--version=v1.34.0")[0] == 2
