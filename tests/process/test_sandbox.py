@@ -17,6 +17,7 @@ from tests.support.commands import ROOT, TRIMTAB, refusal, survivors
 from tests.support.identity import data_of, decide, issued, request, token_secret
 from tests.support.objects import is_ready, pod, replicas, terminating
 from tests.support.waiting import becomes, eventually, stays
+from trimtab.model.autoscalers import POD_METRICS
 from trimtab.model.kinds import CERTIFICATE_REQUEST, LEASE, NODE, POD, REPLICA_SET, SECRET
 from trimtab.sandbox.binaries import find_program
 
@@ -58,6 +59,7 @@ def test_two_at_once_and_nothing_survives_them(tmp_path):
             api.create(SECRET, token_secret("token", "default"))
             assert issued(api, decide(api, api.create(CERTIFICATE_REQUEST, request("CN=ann"))))
             eventually(lambda api=api: data_of(api, "token").get("token"))
+            assert len(api.list(POD_METRICS)) == 2
             children = psutil.Process(process.pid).children(recursive=True)
             sockets = [c for child in children for c in child.net_connections()]
             assert {c.laddr.ip for c in sockets if c.status == "LISTEN"} == {"127.0.0.1"}

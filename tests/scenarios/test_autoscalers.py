@@ -6,27 +6,33 @@ test makes. Each autoscaler then has one outcome, whenever it looks.
 
 import pytest
 
+from tests.support.api import name_of
 from tests.support.autoscalers import (
     AT_ONCE,
+    FREE,
+    INERT,
     METRICS,
     QUICK,
     autoscaler,
+    await_pods,
     container,
     custom,
+    inert,
+    member,
     metrics_apis,
     report,
     resource,
+    scale,
     settles,
     size,
     workload,
 )
-from tests.support.objects import NOWHERE, active_pods, is_ready, named, pod
+from tests.support.objects import NOWHERE, active_pods, is_ready, named
 from tests.support.waiting import becomes, eventually, stays
 from trimtab.model.kinds import (
     AUTOSCALER,
     CONFIG_MAP,
     DEPLOYMENT,
-    GUARDED_REPLICA_SET,
     NAMESPACE,
     POD,
     REPLICATION_CONTROLLER,
@@ -35,8 +41,6 @@ from trimtab.model.kinds import (
 
 pytestmark = pytest.mark.xdist_group("scenarios")
 
-INERT = GUARDED_REPLICA_SET
-FREE = ("ReadyForNewScale", "ValidMetricFound", "DesiredWithinRange")
 SIDECAR = {"initContainers": [container("proxy", cpu="300m") | {"restartPolicy": "Always"}]}
 
 
@@ -56,36 +60,6 @@ def space(scaling):
     api = scaling.api.new_namespace()
     yield api
     api.purge(AUTOSCALER)
-
-
-def member(readings, script=None, **spec):
-    return readings, script, {"containers": [container(cpu="100m")]} | spec
-
-
-def inert(api, name, *members, count=None, selector=None):
-    """A target with these pods. Text stands for an ordinary pod with those readings."""
-    count = len(members) if count is None else count
-    api.create(INERT, workload(name, count))
-    status = {"replicas": count, "selector": f"app={name}" if selector is None else selector}
-    api.patch(INERT, name, {"status": status}, "status")
-    for number, each in enumerate(members):
-        readings, script, spec = member(each) if isinstance(each, str) else each
-        notes = {METRICS: readings}
-        api.create(POD, pod(f"{name}-{number}", {"app": name}, script, spec, annotations=notes))
-
-
-def await_pods(api):
-    def placed(found):
-        ends = found["spec"]["restartPolicy"] == "Never"
-        phase = found["status"]["phase"]
-        waits = phase == "Pending" or (ends and phase == "Running")
-        return "nodeSelector" in found["spec"] or not waits
-
-    eventually(lambda: all(map(placed, api.list(POD))))
-
-
-def scale(api, name, *metrics, behavior=AT_ONCE, **more):
-    api.create(AUTOSCALER, autoscaler(name, *metrics, kind=INERT, behavior=behavior, **more))
 
 
 def test_up_and_down_with_real_workloads(space):
@@ -210,7 +184,7 @@ def test_pods_that_say_little(space):
         settles(space, name, count, *FREE)
 
 
-def test_bounds_windows_and_rates(scaling, space):
+def test_bounds_windows_and_rates(space):
     def policy(type_, value):
         return {"type": type_, "value": value, "periodSeconds": 1800}
 
@@ -263,8 +237,8 @@ def test_bounds_windows_and_rates(scaling, space):
         return sorted(int(event["message"].split()[2].rstrip(";")) for event in events)
 
     becomes(steps, [4, 8, 16, 17])
-    mark, wanted = scaling.audit.mark(), {"namespace": space.namespace, "verb": "update"}
-    stays(lambda: scaling.audit.requests(mark, resource=f"{INERT.plural}/scale", **wanted), [])
+    sizes = {name: case[3] for name, case in cases.items()} | {"source": 1}
+    stays(lambda: {name_of(each): each["spec"]["replicas"] for each in space.list(INERT)}, sizes)
 
 
 def test_what_stops_an_autoscaler(space):

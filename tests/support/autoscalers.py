@@ -2,9 +2,9 @@
 
 import contextlib
 
-from tests.support.objects import condition, named, pod_template, replicas
-from tests.support.waiting import becomes
-from trimtab.model.kinds import AUTOSCALER, POD, REPLICA_SET
+from tests.support.objects import condition, named, pod, pod_template, replicas
+from tests.support.waiting import becomes, eventually
+from trimtab.model.kinds import AUTOSCALER, GUARDED_REPLICA_SET, POD, REPLICA_SET
 from trimtab.sandbox.metrics.control import MetricsServer
 
 METRICS = "trimtab.dev/metrics"
@@ -12,6 +12,9 @@ QUICK = (
     "--horizontal-pod-autoscaler-sync-period=500ms",
     "--horizontal-pod-autoscaler-downscale-stabilization=1h",
 )
+INERT = GUARDED_REPLICA_SET
+"""It has a scale subresource, and `*` runs no controller for it."""
+FREE = ("ReadyForNewScale", "ValidMetricFound", "DesiredWithinRange")
 AT_ONCE = {"scaleDown": {"stabilizationWindowSeconds": 0}}
 
 
@@ -23,6 +26,7 @@ def metrics_apis(cluster):
         yield server
     finally:
         server.stop()
+        becomes(cluster.api.undiscovered_groups, [])
 
 
 def target(goal):
@@ -92,3 +96,33 @@ def settles(api, name, *expected):
 
     becomes(read, expected)
     return api.get(AUTOSCALER, name)["status"]
+
+
+def member(readings, script=None, **spec):
+    return readings, script, {"containers": [container(cpu="100m")]} | spec
+
+
+def inert(api, name, *members, count=None, selector=None):
+    """A target with these pods. Text stands for an ordinary pod with those readings."""
+    count = len(members) if count is None else count
+    api.create(INERT, workload(name, count))
+    status = {"replicas": count, "selector": f"app={name}" if selector is None else selector}
+    api.patch(INERT, name, {"status": status}, "status")
+    for number, each in enumerate(members):
+        readings, script, spec = member(each) if isinstance(each, str) else each
+        notes = {METRICS: readings}
+        api.create(POD, pod(f"{name}-{number}", {"app": name}, script, spec, annotations=notes))
+
+
+def await_pods(api):
+    def placed(found):
+        ends = found["spec"]["restartPolicy"] == "Never"
+        phase = found["status"]["phase"]
+        waits = phase == "Pending" or (ends and phase == "Running")
+        return "nodeSelector" in found["spec"] or not waits
+
+    eventually(lambda: all(map(placed, api.list(POD))))
+
+
+def scale(api, name, *metrics, behavior=AT_ONCE, **more):
+    api.create(AUTOSCALER, autoscaler(name, *metrics, kind=INERT, behavior=behavior, **more))

@@ -32,9 +32,15 @@ class History:
         """The first size counts as recommended, so that a restart shrinks nothing early."""
         if not self.recommended:
             self.recommended[replicas] = clock
-        if self.unconfirmed and self.unconfirmed.after == replicas:
-            self.resizes.append(self.unconfirmed)
-        self.unconfirmed = None
+
+    def confirm(self, replicas: int, now: datetime) -> bool:
+        """Whether the target's size shows that the resize which was sent last has been applied."""
+        resize, self.unconfirmed = self.unconfirmed, None
+        if resize is None or resize.after != replicas:
+            return False
+        self.resizes.append(resize)
+        self.scaled_at = now
+        return True
 
 
 def stabilized(

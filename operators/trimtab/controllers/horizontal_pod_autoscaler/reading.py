@@ -34,6 +34,7 @@ UNREADABLE = (ApiError, ValueError, msgspec.DecodeError)
 # A metrics adapter that hangs must not keep a worker from the other autoscalers for minutes.
 _METRIC_TIMEOUT = 15.0
 _REREAD_KINDS_AFTER = 300.0
+_APIS = {"Pods": CUSTOM_METRICS, "Object": CUSTOM_METRICS, "External": EXTERNAL_METRICS}
 
 V = TypeVar("V")
 
@@ -83,9 +84,17 @@ class Server:
         raise errors[0]
 
     async def samples(self, namespace: str, metric: Metric, pod_selector: str) -> Samples:
-        with network_errors():
-            async with asyncio.timeout(_METRIC_TIMEOUT):
-                return await self._samples(namespace, metric, pod_selector)
+        try:
+            with network_errors():
+                async with asyncio.timeout(_METRIC_TIMEOUT):
+                    return await self._samples(namespace, metric, pod_selector)
+        except ApiError as error:
+            if not _is_unserved(error):
+                raise
+            api = _APIS.get(metric.type, POD_METRICS).group
+            raise ValueError(
+                f"nothing serves it in {api}: is a metrics server installed?"
+            ) from None
 
     async def _samples(self, namespace: str, metric: Metric, pod_selector: str) -> Samples:
         source = metric.source
@@ -129,8 +138,7 @@ class Server:
             else:
                 self._custom_versions = sorted(self._custom_versions, key=version.__ne__)
                 return values
-        # The adapter's own 404 says more than the API server's, which has no reason.
-        raise max(errors, key=lambda error: bool(error.reason))
+        raise min(errors, key=_is_unserved)
 
     async def _list(self, item: type[V], path: str, labels: str, series: str = "") -> list[V]:
         query = {"labelSelector": labels, "metricLabelSelector": series}
@@ -150,6 +158,11 @@ class Server:
         if wanted not in self._kinds:
             raise ValueError(f"the server has no kind {wanted[1]!r} in the group {wanted[0]!r}")
         return sorted(self._kinds[wanted], key=lambda k: k.api_version != reference.api_version)
+
+
+def _is_unserved(error: ApiError) -> bool:
+    """A 404 about the whole path, as against an adapter's about one metric."""
+    return error.code == 404 and str(error).endswith(("page not found", "the requested resource"))
 
 
 def _resource_samples(pods: list[_PodUsage], source: MetricSource) -> Samples:

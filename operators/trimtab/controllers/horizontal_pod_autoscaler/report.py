@@ -43,6 +43,11 @@ class Report:
             message = old.get("message", "")
         self._conditions[type_] = (holds, reason, message)
 
+    def resized(self, replicas: int, why: str) -> None:
+        self.fields["desiredReplicas"] = replicas
+        self.state("SucceededRescale")
+        self.announce("SuccessfulRescale", f"New size: {replicas}; reason: {why}", warning=False)
+
     def unable(self, reason: str, message: str) -> None:
         self._conditions[_ABLE] = (False, reason, message)
 

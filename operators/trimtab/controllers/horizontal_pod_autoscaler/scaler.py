@@ -81,14 +81,16 @@ class Scaler:
             return
         present = scale.spec.replicas
         history.observe(present, time.monotonic())
+        if history.confirm(present, datetime.now(UTC)):
+            report.resized(present, "a resize without a reply has been applied")
+            return
         decision = plan.without_metrics(report, present) or await self._weigh(
             report, scale, selector, history
         )
-        if decision and (
-            decision.replicas == present
-            or await self._resize(report, kind, scale, decision, history, turn)
-        ):
-            report.fields["desiredReplicas"] = decision.replicas
+        if decision and decision.replicas == present:
+            report.fields["desiredReplicas"] = present
+        elif decision:
+            await self._resize(report, kind, scale, decision, history, turn)
 
     async def _weigh(
         self, report: Report, scale: Scale, selector: Selector | None, history: History
@@ -142,29 +144,27 @@ class Scaler:
         decision: plan.Decision,
         history: History,
         turn: Turn,
-    ) -> bool:
+    ) -> None:
         """Raises Outdated if the autoscaler or its target has changed since it was read."""
         autoscaler = report.autoscaler
         live = await self._wiring.live.get(AUTOSCALERS, autoscaler.key)
         if live is None or live.version != autoscaler.version:
             raise Outdated("the autoscaler has been edited or deleted")
         body = scale.body() | {"spec": {"replicas": decision.replicas}}
-        resize = Resize(time.monotonic(), scale.spec.replicas, decision.replicas)
-        message = f"New size: {decision.replicas}; reason: {decision.why}"
+        if not self._options.dry_run:
+            # Even a conflict may be with this very write, sent again after its connection broke.
+            history.unconfirmed = Resize(time.monotonic(), scale.spec.replicas, decision.replicas)
         try:
             await turn.write(Update(kind, scale, body, "scale"))
         except WriteFailed as failed:
-            history.unconfirmed = resize if failed.error.may_have_applied else None
+            if not failed.error.may_have_applied:
+                history.unconfirmed = None
             report.unable("FailedUpdateScale", str(failed))
-            report.announce("FailedRescale", f"{message}; {failed}")
+            report.announce("FailedRescale", f"New size: {decision.replicas}; {failed}")
             log_about(logging.WARNING, self._wiring.name, turn.subject, f"{failed}; will retry")
-            return False
-        if not self._options.dry_run:
-            history.resizes.append(resize)
-            history.scaled_at = datetime.now(UTC)
-        report.state("SucceededRescale")
-        report.announce("SuccessfulRescale", message, warning=False)
-        return True
+        else:
+            history.confirm(decision.replicas, datetime.now(UTC))
+            report.resized(decision.replicas, decision.why)
 
     async def _write_status(self, report: Report, history: History, turn: Turn) -> None:
         try:

@@ -30,6 +30,8 @@ def readings(obj: Object) -> dict[str, str]:
         if not (_NAME.fullmatch(name) and _QUANTITY.fullmatch(value)):
             examples = "cpu=250m, CONTAINER/memory=64Mi or requests=12"
             raise Unreadable(obj, f"{term!r} is not NAME=QUANTITY, such as {examples}")
+        if name.lower() in RESOURCES and not name.islower():
+            raise Unreadable(obj, f"{name!r} must be in lower case")
         if name in found:
             raise Unreadable(obj, f"{name!r} is given twice")
         found[name] = value
