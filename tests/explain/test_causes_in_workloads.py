@@ -185,6 +185,11 @@ def test_a_pending_claim_that_nothing_warns_of(world, explain):
         api.create(VOLUME_CLAIM, claim(name, storageClassName=name))
     explain.until("progressing", "ClaimUnbound", "pvc/eager", here, saying="example.com/gone")
     explain.healthy("pvc/lazy", here, AT_ONCE)
+    with world.frozen_manager():
+        api.create(VOLUME_CLAIM, claim("unseen", storageClassName="eager"))
+        explain.stuck("AwaitingController", "pvc/unseen", here, saying="persistentvolume-binder")
+    api.create(VOLUME_CLAIM, claim("naming", storageClassName="eager", volumeName="absent"))
+    explain.stuck("ClaimUnbound", "pvc/naming", here, saying="names the volume absent")
 
 
 def test_a_ready_pod_whose_node_is_gone(world, explain):

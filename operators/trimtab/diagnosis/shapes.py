@@ -284,6 +284,7 @@ class ApiService(Specified[Backend], frozen=True):
 
 class ClaimSpec(Record, frozen=True):
     storage_class_name: str | None = None
+    volume_name: str = ""
 
 
 class Claim(Specified[ClaimSpec], frozen=True):

@@ -4,6 +4,7 @@ from datetime import datetime
 
 from trimtab.diagnosis.findings import Cause, Code, Next, Step, counted, kubectl, span
 from trimtab.diagnosis.look import Look
+from trimtab.diagnosis.rules.managers import awaiting
 from trimtab.diagnosis.shapes import (
     Claim,
     Condition,
@@ -16,6 +17,7 @@ from trimtab.diagnosis.shapes import (
 from trimtab.model.kinds import NODE, POD, VOLUME_CLAIM
 from trimtab.model.times import parse_time
 from trimtab.model.view import Source
+from trimtab.model.volumes import PROVISIONER, SELECTED_NODE, STORAGE_CLASSES
 
 _PULL_FAILURES = (
     "ErrImagePull",
@@ -31,7 +33,6 @@ _TIME_TO_START = 120
 """For pulling images, attaching volumes and running init containers, while nothing fails."""
 _RESTARTS_OF_A_LOOP = 3
 _CALM_AFTER = 60
-_PROVISIONER = "volume.kubernetes.io/storage-provisioner"
 
 
 def diagnose(look: Look, pod: Pod) -> Step:
@@ -83,18 +84,32 @@ def claim(look: Look, found: Claim) -> Step:
     event, stuck = look.warning(found), True
     if event or phase == "Lost":
         why = event.message if event else "its volume is lost"
-    elif provisioner := found.metadata.annotations.get(_PROVISIONER):
+    elif found.spec.volume_name:
+        why = f"it names the volume {found.spec.volume_name}, which has not been bound to it"
+        stuck = look.overdue(last_change(found))
+    elif provisioner := found.metadata.annotations.get(PROVISIONER):
         why = f"the provisioner {provisioner} has not made one"
         stuck = look.overdue(last_change(found), _TIME_TO_START)
     elif not found.spec.storage_class_name:
         why = "it has no storage class, and no existing volume has been bound to it"
         stuck = look.overdue(last_change(found))
     else:
-        # One that waits for its first consumer is Pending by design.
-        return Step(VOLUME_CLAIM, found, phase)
+        return Step(VOLUME_CLAIM, found, phase, _unattended(look, found))
     show = kubectl("Check its storage class and provisioner", "describe", VOLUME_CLAIM, found)
     cause = Cause(Code.CLAIM_UNBOUND, f"it has no volume: {why}", show, stuck)
     return Step(VOLUME_CLAIM, found, phase, [cause])
+
+
+def _unattended(look: Look, found: Claim) -> list[Cause]:
+    """For a Pending claim that has a class, and of which the binder has said nothing."""
+    if SELECTED_NODE not in found.metadata.annotations:
+        classes = look.snapshot.glance(STORAGE_CLASSES)
+        its_class = classes.named(found.spec.storage_class_name or "")
+        # One that waits for its first consumer is Pending by design.
+        if its_class.waits_for_consumer if its_class else not classes.complete:
+            return []
+    task = "bind it, or ask its provisioner for a volume"
+    return [awaiting(look, "persistentvolume-binder", task, last_change(found))]
 
 
 def claims_of(pod: Pod) -> list[str]:
