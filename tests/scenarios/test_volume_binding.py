@@ -94,7 +94,7 @@ def test_what_a_user_has_paired_is_bound_if_it_fits(api, storage):
     storage.add_claim("classless", of="")
     expected = {"expected": "reserved", "naming": "named"}
     expected |= dict.fromkeys(["greedy", "early", "classless"], "Pending")
-    becomes(storage.outcomes, expected)
+    becomes(lambda: storage.nudge("naming") and storage.outcomes(), expected)
     assert annotations(storage.volume("reserved")) == {}
     assert annotations(storage.claim("naming")) == {COMPLETED: "yes"}
     storage.add_claim("second", of="named", volume="named")
@@ -153,7 +153,7 @@ def test_delayed_claims_wait_for_the_scheduler(api, storage):
         eventually(lambda name=name: api.events(storage.nudge(name), "WaitForFirstConsumer"))
     storage.add_volume("disk", of="local")
     storage.await_available()
-    storage.nudge("static")
+    api.patch(VOLUME_CLAIM, "static", {"metadata": {"labels": {"look": "again"}}})
     stays(storage.outcomes, {"dynamic": "Pending", "static": "Pending"}, 0.3)
     assert PROVISIONER not in annotations(storage.claim("dynamic"))
     storage.add_pod("user", mounting("dynamic"), mounting("static"))

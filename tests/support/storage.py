@@ -1,5 +1,8 @@
 """Volumes, claims and classes. What is cluster-scoped is named and labelled for a namespace."""
 
+import time
+from collections import defaultdict
+
 from tests.support.api import name_of
 from tests.support.objects import named, pod
 from tests.support.waiting import becomes
@@ -130,9 +133,19 @@ class Storage:
         }
 
     def nudge(self, claim):
-        """Spares stock the wait for its resync. Returns the claim."""
-        version = self.claim(claim)["metadata"]["resourceVersion"]
-        return self.api.patch(VOLUME_CLAIM, claim, {"metadata": {"labels": {"nudge": version}}})
+        """Spares stock the wait for its resync. Returns the claim.
+
+        The label changes once a second: any faster, and every write of a binder might conflict.
+        """
+        labels = {"nudge": str(int(time.monotonic()))}
+        return self.api.patch(VOLUME_CLAIM, claim, {"metadata": {"labels": labels}})
 
     def volume_events(self, name, reason):
         return self.api.within("default").events(self.full(name), reason)
+
+    def history(self, kind, since):
+        """The phases that each object has had after a resourceVersion."""
+        phases = defaultdict(set)
+        for change in self.api.changes(kind, since):
+            phases[self.short(name_of(change["object"]))].add(change["object"]["status"]["phase"])
+        return phases

@@ -5,17 +5,18 @@ first write is the lock: it carries the volume's resourceVersion, so of two clai
 through. A write to one of the pair that rests on the other follows a live read of that other.
 """
 
-from contextlib import suppress
+import re
 
 from trimtab.controllers.persistentvolume_binder.view import View
 from trimtab.controllers.persistentvolume_binder.writes import claim_phase, edit, volume_phase
 from trimtab.model.actions import ConfirmCurrent, Plan, Update
 from trimtab.model.kinds import VOLUME, VOLUME_CLAIM
 from trimtab.model.objects import Json
-from trimtab.model.quantities import parse_quantity
 from trimtab.model.volumes import BIND_COMPLETED, BOUND_BY_CONTROLLER, Claim, Volume
 
 _SIZE_BEFORE_RESIZE = "volume.alpha.kubernetes.io/pre-resize-capacity"
+# Stricter than our parser of quantities: the server would refuse the status, and so the binding.
+_SIZE = re.compile(r"[0-9]+(\.[0-9]+)?([KMGTPE]i|[mkMGTPE]|e[0-9]{1,2})?")
 
 
 def bind(view: View, volume: Volume, claim: Claim) -> Plan:
@@ -58,9 +59,8 @@ def _first_status(volume: Volume, claim: Claim) -> Json:
     capacity = dict(volume.spec.capacity)
     # Its file system has yet to grow, which the kubelet sees from the smaller size.
     earlier = volume.metadata.annotations.get(_SIZE_BEFORE_RESIZE, "")
-    with suppress(ValueError, ArithmeticError):
-        if earlier.isascii() and earlier[:1].isdecimal() and parse_quantity(earlier):
-            capacity["storage"] = earlier
+    if _SIZE.fullmatch(earlier):
+        capacity["storage"] = earlier
     status: Json = {"accessModes": list(volume.spec.access_modes), "capacity": capacity}
     if claim.status.phase == "Pending":
         status["currentVolumeAttributesClassName"] = volume.spec.volume_attributes_class_name

@@ -17,6 +17,8 @@ from trimtab.model.volumes import Claim, StorageClass, Volume
 def of_claim(view: View, old: Claim | None, new: Claim | None) -> Iterator[Key]:
     if claim := new or old:
         yield from (volume.key for volume in view.volumes.find(BY_CLAIM, claim.key))
+        if claim.spec.volume_name:
+            yield Key("", claim.spec.volume_name)
         yield from (rival.key for rival in view.claims.find(BY_VOLUME, claim.spec.volume_name))
 
 

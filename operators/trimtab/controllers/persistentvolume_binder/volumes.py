@@ -12,8 +12,10 @@ def plan_volume(view: View, volume: Volume) -> Plan:
     pointer = volume.spec.claim_ref
     if pointer is None or not pointer.uid:
         return Plan(volume_phase(volume, "Available"))
-    if not all(map(is_addressable, pointer.key)):
-        message = f"its claimRef {str(pointer.key)!r} needs a valid namespace and name"
+    misnamed = any(c.uid == pointer.uid and c.key != pointer.key for c in view.naming(volume))
+    if misnamed or not all(map(is_addressable, pointer.key)):
+        # That no claim answers to this name does not show that its claim has gone.
+        message = f"its claimRef has a wrong namespace or name: {str(pointer.key)!r}"
         return Plan([warn(volume, "FailedBinding", message)])
     claim = view.claims.get(pointer.key)
     confirmation = ConfirmCurrent(VOLUME_CLAIM, pointer.key, claim)
