@@ -6,8 +6,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from cryptography import x509
+from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519
 from cryptography.hazmat.primitives.serialization import Encoding
+from cryptography.x509.name import _ASN1Type
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from tests.support.identity import KEY, SERVER, authority_for, encoded, node, pem_of, request
@@ -135,13 +137,51 @@ def test_a_nodes_name_may_be_longer_than_x509_allows(signer):
         assert name.encode() in signer.sign(body).public_bytes(Encoding.DER)
 
 
-def test_an_unreadable_request_is_not_approved_and_fails_if_somebody_else_does(signer):
+def with_microsofts_attribute():
+    builder = x509.CertificateSigningRequestBuilder(x509.Name.from_rfc4514_string(node()))
+    builder = builder.add_attribute(x509.ObjectIdentifier("1.3.6.1.4.1.311.2.1.14"), b"")
+    der = builder.sign(KEY, hashes.SHA256()).public_bytes(Encoding.DER)
+    # The builder writes only strings. This makes the value an empty list of extensions.
+    der = der.replace(b"\x01\x0e\x31\x02\x0c\x00", b"\x01\x0e\x31\x02\x30\x00")
+    return x509.load_der_x509_csr(der).public_bytes(Encoding.PEM)
+
+
+FIRST, SECOND = (base64.b64decode(request(node(name))["spec"]["request"]).decode() for name in "ab")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "nonsense",
+        f"# {FIRST}{SECOND}",
+        FIRST.replace("CERTIFICATE REQUEST-----\n", "CERTIFICATE REQUEST-----", 1) + SECOND,
+        FIRST.replace("\n", "\nNote: a\n\n", 1),
+        with_microsofts_attribute(),
+    ],
+    ids=["nonsense", "commented out", "malformed for the server", "headers", "Microsoft's"],
+)
+def test_an_unreadable_request_is_not_approved_and_fails_if_somebody_else_does(signer, text):
     body = request(node(), KUBELET_CLIENT)
-    body["spec"]["request"] = encoded("nonsense")
+    body["spec"]["request"] = encoded(text)
     assert approving.sufficient_rights(stored(body)[1]) == []
     [update] = signer.actions(*stored(body, "Approved"))
     failure = update.body["status"]["conditions"][-1]
     assert failure["type"] == "Failed" and "cannot be read" in failure["message"]
+
+
+def test_a_request_may_have_text_around_it_and_windows_line_ends(signer):
+    body = request(node("a"))
+    body["spec"]["request"] = encoded(f"Subject: b\n{FIRST}\nend".replace("\n", "\r\n"))
+    assert signer.sign(body).subject.rfc4514_string() == node("a")
+
+
+def test_a_name_in_a_string_type_that_the_server_skips_is_not_certified(signer):
+    seen = ["UTF8String", "PrintableString", "T61String", "IA5String", "BMPString"]
+    subject = x509.Name(
+        x509.NameAttribute(NameOID.ORGANIZATION_NAME, name, _ASN1Type[name])
+        for name in [*seen, "VisibleString", "UniversalString", "OctetString"]
+    )
+    assert [each.value for each in signer.sign(request(subject)).subject] == seen
 
 
 def test_only_an_undecided_request_of_a_node_is_reviewed():
@@ -163,10 +203,9 @@ def test_the_review_is_of_the_whole_requester_and_is_repeated_ever_more_rarely()
     body = request(node(), KUBELET_CLIENT, username="ann", **author)
     asked = approving.access_review(stored(body)[1], "nodeclient")["spec"]
     assert asked.items() >= {"user": "ann", **author}.items()
-    waits = [
-        approving.ask_again(stored(body, age=age)[1], NOW).wake_after for age in (-DAY, MINUTE, DAY)
-    ]
-    assert waits == [0.25, 30, 1000]
+    ages = (-MINUTE, timedelta(), MINUTE, DAY)
+    waits = [approving.ask_again(stored(body, age=age)[1], NOW).wake_after for age in ages]
+    assert waits == [30, 0.25, 30, 1000]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """Reads PKCS#10 requests and certificates. Import it where it is used: cryptography is large."""
 
+import base64
+import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,6 +26,11 @@ _ORDINARY = {
     NameOID.COMMON_NAME,
     NameOID.SERIAL_NUMBER,
 }
+# The DER tags of UTF8, numeric, printable, T.61, IA5 and BMP strings. The server sees no others.
+_TEXT_TAGS = {12, 18, 19, 20, 22, 30}
+_BLOCK = re.compile(rb"^-----BEGIN CERTIFICATE REQUEST-----([A-Za-z0-9+/=\s]+)-----END ", re.M)
+# cryptography takes alternative names from this attribute too. The server does not.
+_MICROSOFT_EXTENSIONS = x509.ObjectIdentifier("1.3.6.1.4.1.311.2.1.14")
 _HOSTS = (x509.DNSName, x509.IPAddress)
 _OTHER_NAMES = (x509.RFC822Name, x509.UniformResourceIdentifier)
 _UNREADABLE = (
@@ -59,13 +66,19 @@ class Application:
 
 
 def read_application(pem: bytes) -> Application:
-    """Raises ValueError. The API server has checked the request's signature on admission."""
+    """Raises ValueError. The API server has checked the request's signature on admission.
+
+    That check, and every approval, holds only for what the server and kubectl read in the request.
+    So nothing may come out of here that they do not see.
+    """
     try:
         with warnings.catch_warnings():
             # A node's name may be longer than X.509 allows a common name to be.
             warnings.simplefilter("ignore")
-            request = x509.load_pem_x509_csr(pem)
-            subject = x509.Name([each for each in request.subject if each.oid in _ORDINARY])
+            request = x509.load_der_x509_csr(_only_block(pem))
+            if any(each.oid == _MICROSOFT_EXTENSIONS for each in request.attributes):
+                raise ValueError("its extensions are in Microsoft's attribute, not in PKCS#9's")
+            subject = x509.Name(list(filter(_is_ordinary, request.subject)))
             names = [
                 name
                 for extension in request.extensions
@@ -76,6 +89,21 @@ def read_application(pem: bytes) -> Application:
             return Application(subject, names, request.public_key())
     except _UNREADABLE as error:
         raise ValueError(f"the request cannot be read: {error}") from None
+
+
+def _only_block(pem: bytes) -> bytes:
+    """Of several blocks, each parser skips other ones as malformed."""
+    if pem.count(b"-----BEGIN") != 1 or not (block := _BLOCK.search(pem)):
+        raise ValueError("it must hold one PEM block, a CERTIFICATE REQUEST with no headers")
+    return base64.b64decode(b"".join(block[1].split()), validate=True)
+
+
+def _is_ordinary(attribute: x509.NameAttribute[str | bytes]) -> bool:
+    if attribute.oid not in _ORDINARY:
+        return False
+    # Only the encoding tells the string's type. It follows the OID, which is 2.5.4 and one byte.
+    after_prefix = x509.Name([attribute]).public_bytes().partition(b"\x06\x03\x55\x04")[2]
+    return after_prefix[1] in _TEXT_TAGS
 
 
 def expiry_of(pem: bytes) -> datetime | None:

@@ -50,5 +50,6 @@ def approve(request: CertificateRequest, right: str, now: datetime) -> Plan:
 
 def ask_again(request: CertificateRequest, now: datetime) -> Plan:
     """No event tells of a right that is granted later. The older the request, the less often."""
-    age = now - (parse_time(request.metadata.creation_timestamp) or now)
+    # Negative while the server's clock is ahead, which must not mean asking at the fastest rate.
+    age = abs(now - (parse_time(request.metadata.creation_timestamp) or now))
     return Plan(wake_after=min(max(age.total_seconds() / 2, _SOONEST), _LATEST))
