@@ -28,12 +28,15 @@ def test_a_stale_cache_costs_no_token_and_revives_no_role(bare, proxy, space):
     controllers = ["serviceaccount-token", "token-cleaner", "clusterrole-aggregation"]
     start(bare, proxy, controllers, "serviceaccounts", "secrets", "clusterroles")
     with proxy.holding("serviceaccounts"):
-        uid = space.create(SERVICE_ACCOUNT, named("new"))["metadata"]["uid"]
+        listing = named("new") | {"secrets": [{"name": "early"}]}
+        uid = space.create(SERVICE_ACCOUNT, listing)["metadata"]["uid"]
         space.delete(SERVICE_ACCOUNT, "default")
         space.create(SECRET, token_secret("late", "default"))
         space.create(SECRET, token_secret("early", "new", uid))
         becomes(lambda: space.names(SECRET), ["early"])
         eventually(lambda: data_of(space, "early").get("token"))
+        space.delete(SECRET, "early")
+        becomes(lambda: space.get(SERVICE_ACCOUNT, "new").get("secrets"), None)
 
     system, mark = space.within("kube-system"), bare.audit.mark()
     with Outside(space) as outside:

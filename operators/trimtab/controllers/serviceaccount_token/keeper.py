@@ -9,8 +9,6 @@ from trimtab.controllers.serviceaccount_token.objects import (
     ACCOUNTS,
     BY_ACCOUNT,
     TYPE,
-    Account,
-    Reference,
     Secret,
     TokenSummary,
     account_of,
@@ -18,7 +16,7 @@ from trimtab.controllers.serviceaccount_token.objects import (
 from trimtab.controllers.serviceaccount_token.plan import Issuer, forget, is_settled, settle
 from trimtab.model.actions import Plan
 from trimtab.model.kinds import SECRET, SERVICE_ACCOUNT, is_addressable
-from trimtab.model.objects import Key, Whole
+from trimtab.model.objects import Key, Object, Whole
 from trimtab.model.view import Reader, Source
 from trimtab.runtime.executor import Turn
 from trimtab.runtime.live import LiveReader
@@ -41,7 +39,7 @@ class Departed(NamedTuple):
 class Keeper:
     issuer: Issuer
     tokens: Reader[TokenSummary]
-    accounts: Reader[Account]
+    accounts: Reader[Object]
     live: LiveReader
 
     def secret_changed(
@@ -53,7 +51,7 @@ class Keeper:
             uid = old.metadata.annotations.get(ACCOUNT_UID, "")
             yield Departed(old.metadata.name, account_of(old), uid)
 
-    def account_changed(self, old: Account | None, new: Account | None) -> list[Key]:
+    def account_changed(self, old: Object | None, new: Object | None) -> list[Key]:
         if old is None or new is not None:
             return []
         return [secret.key for secret in self.tokens.find(BY_ACCOUNT, old.key)]
@@ -74,8 +72,7 @@ class Keeper:
         return Plan(settle(self.issuer, secret, account), wake_after=wake_after)
 
     async def _forget(self, secret: Departed) -> Plan:
-        cached = self.accounts.get(secret.account)
-        if cached is None or Reference(secret.name) not in cached.secrets:
+        if not is_addressable(secret.account.name):
             return Plan()
         account = await self.live.get(Source(SERVICE_ACCOUNT, Whole), secret.account)
         if account is None or secret.account_uid not in ("", account.uid):

@@ -15,14 +15,6 @@ ACCOUNT_NAME = "kubernetes.io/service-account.name"
 ACCOUNT_UID = "kubernetes.io/service-account.uid"
 
 
-class Reference(Record, frozen=True):
-    name: str = ""
-
-
-class Account(Object, frozen=True):
-    secrets: tuple[Reference, ...] = ()
-
-
 class _Data(Record, frozen=True):
     data: Mapping[str, bytes | None] = {}
 
@@ -68,5 +60,5 @@ def belongs_to(secret: Object, account: Object) -> bool:
 
 
 TOKENS = Source(SECRET, TokenSummary, field_selector=f"type={TYPE}")
-ACCOUNTS = Source(SERVICE_ACCOUNT, Account)
+ACCOUNTS = Source(SERVICE_ACCOUNT, Object)
 BY_ACCOUNT = Index[Object]("account", lambda secret: [account_of(secret)])
