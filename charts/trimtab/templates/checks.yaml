@@ -17,6 +17,8 @@
 {{- range $controller, $entry := $controllers -}}
   {{- if hasKey $needed $controller -}}
     {{- fail (printf "controllers has %s, on which Trimtab's own pods depend (%s): leave it to kube-controller-manager, or run `trimtab run` outside the cluster" $controller (get $needed $controller)) -}}
+  {{- else if has $controller (list "certificatesigningrequest-signing" "serviceaccount-token") -}}
+    {{- fail (printf "controllers has %s, which needs a private key that the chart does not mount: leave it to kube-controller-manager, or run `trimtab run` outside the cluster" $controller) -}}
   {{- else if and $entry.builtIn (not (has $controller $disabled)) -}}
     {{- fail (printf "controllers has %s, and kube-controller-manager would fight over it: restart that with --controllers=*,-%s-controller, then add %s to stockControllersDisabled" $controller $controller $controller) -}}
   {{- end -}}
