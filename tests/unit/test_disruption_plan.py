@@ -6,7 +6,7 @@ from tests.support.capacity import budget, counts
 from tests.support.objects import named
 from tests.support.set_world import NOW
 from trimtab.controllers.disruption.owners import Owners
-from trimtab.controllers.disruption.plan import forbid_evictions, plan, plan_pod
+from trimtab.controllers.disruption.plan import forbid_evictions, gathering_time, plan, plan_pod
 from trimtab.model.budgets import Budget
 from trimtab.model.kinds import DEPLOYMENT, REPLICA_SET
 from trimtab.model.pods import Pod
@@ -72,6 +72,24 @@ def test_a_failure_is_written_once_and_leaves_no_trace():
     assert (counts(failed), failed["conditions"][0]["message"]) == ((1, 0, 1, 0), "why")
     assert forbid_evictions(a_budget(failed), "why", later).status(None) is None
     assert status_of(plan(a_budget(failed, minAvailable=0), pods, 0, NOW)) == good
+
+
+def test_an_error_that_reads_differently_each_time_is_not_written_each_time():
+    failed = status_of(forbid_evictions(a_budget(), "why", NOW, "reset on port 40001"))
+    again = forbid_evictions(a_budget(failed), "why", NOW, "reset on port 40002")
+    assert again.status(None) is None
+    assert again.actions[0].message.endswith("port 40002")
+
+
+def test_only_an_owner_that_is_not_watched_is_asked_again():
+    found, pods = a_budget(maxUnavailable=1), [a_pod("a")]
+    assert plan(found, pods, 1, NOW).wake_after is None
+    assert plan(found, pods, 1, NOW, unwatched=True).wake_after == 60
+
+
+@pytest.mark.parametrize(("expected", "seconds"), [(0, 0), (2000, 0.1), (2**31 - 1, 0.5)])
+def test_a_huge_size_does_not_put_off_the_news_of_a_pod(expected, seconds):
+    assert gathering_time(a_budget({"expectedPods": expected})) == seconds
 
 
 def test_the_sets_of_a_deployment_count_once_and_a_namesake_not_at_all():

@@ -4,7 +4,13 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from trimtab.controllers.disruption.owners import Owners, Workload
-from trimtab.controllers.disruption.plan import awaits_deletion, forbid_evictions, plan, plan_pod
+from trimtab.controllers.disruption.plan import (
+    awaits_deletion,
+    forbid_evictions,
+    gathering_time,
+    plan,
+    plan_pod,
+)
 from trimtab.controllers.disruption.scales import NoScale, read_scale
 from trimtab.model.actions import Plan
 from trimtab.model.budgets import BUDGETS, Budget
@@ -24,8 +30,6 @@ WORKLOADS: tuple[Source[Workload], ...] = (
     REPLICATION_CONTROLLERS,
     STATEFUL_SETS,
 )
-# Each plan walks all of a budget's pods, so a large budget gathers their changes for a moment.
-_PODS_PER_SECOND_OF_DELAY = 20_000
 
 
 class MarkedPod(NamedTuple):
@@ -61,11 +65,12 @@ class Keeper:
         except (NoScale, ApiError) as error:
             if (budget := self._budgets.get(work)) is None:
                 return Plan()
-            forbidding = forbid_evictions(budget, str(error), datetime.now(UTC))
             if isinstance(error, NoScale):
-                return forbidding
-            await turn.carry_out(forbidding)
-            raise Unfinished(f"cannot read the scale of its pods' owner: {error}") from None
+                return forbid_evictions(budget, str(error), datetime.now(UTC))
+            cause = "cannot read the scale of its pods' owner"
+            detail = f"{cause}: {error}"
+            await turn.carry_out(forbid_evictions(budget, cause, datetime.now(UTC), detail))
+            raise Unfinished(detail) from None
 
     async def _plan_budget(self, key: Key) -> Plan:
         wiring = self._wiring
@@ -79,7 +84,7 @@ class Keeper:
                 self._consulted[key] = sizes.consulted
             if not (unknown := [owner for owner in sizes.uncached if owner.uid not in asked]):
                 scale = sum(sizes.replicas.values()) + sum(asked[o.uid] for o in sizes.uncached)
-                return plan(budget, pods, scale, datetime.now(UTC))
+                return plan(budget, pods, scale, datetime.now(UTC), unwatched=bool(sizes.uncached))
             for owner in unknown:
                 size = await read_scale(wiring.client, wiring.discovery, key.namespace, owner)
                 asked[owner.uid] = size
@@ -94,8 +99,7 @@ class Keeper:
         if len(self._budgets) and not (old and new and _standing(old) == _standing(new)):
             for pod in filter(None, (old, new)):
                 for budget in selecting(self._budgets, pod.metadata.namespace, pod.metadata.labels):
-                    delay = budget.status.expected_pods / _PODS_PER_SECOND_OF_DELAY
-                    self._wiring.queue.add_after(budget.key, delay)
+                    self._wiring.queue.add_after(budget.key, gathering_time(budget))
         return ()
 
     def _owner_changed(self, old: Workload | None, new: Workload | None) -> list[Key]:

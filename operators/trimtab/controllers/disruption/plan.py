@@ -14,13 +14,23 @@ from trimtab.shared.pod_status import DISRUPTION_TARGET, set_condition
 
 DELETION_FOLLOWS_WITHIN = 120.0
 _RETRY_AFTER = 30.0
+_ASK_AGAIN_AFTER = 60.0
+# Each plan walks all of a budget's pods, so a large budget gathers their changes for a moment.
+_PODS_PER_SECOND_OF_DELAY = 20_000
+_LONGEST_DELAY = 0.5
 _ALLOWED = "DisruptionAllowed"
 
 
-def plan(budget: Budget, pods: Sequence[Pod], scale: int, now: datetime) -> Plan:
-    """`scale` is the sum of the sizes of the pods' owners, if the budget needs it."""
+def plan(
+    budget: Budget, pods: Sequence[Pod], scale: int, now: datetime, *, unwatched: bool = False
+) -> Plan:
+    """`scale` is the sum of the sizes of the pods' owners, if the budget needs it.
+
+    If any of those is `unwatched`, no event will tell of its next size.
+    """
     events = _remarks(budget, pods)
-    granted, awaited, waits = budget.status.disrupted_pods, {}, []
+    granted, awaited = budget.status.disrupted_pods, {}
+    waits = [_ASK_AGAIN_AFTER] if unwatched else []
     healthy = 0
     for pod in pods:
         if pod.terminating:
@@ -56,15 +66,24 @@ def plan(budget: Budget, pods: Sequence[Pod], scale: int, now: datetime) -> Plan
     return Plan(events, lambda _: update, min(waits, default=None))
 
 
-def forbid_evictions(budget: Budget, cause: str, now: datetime) -> Plan:
-    """For a budget whose size is unknown. The counts, and their generation, stay as they were."""
+def forbid_evictions(budget: Budget, cause: str, now: datetime, detail: str = "") -> Plan:
+    """For a budget whose size is unknown. The counts, and their generation, stay as they were.
+
+    Text that may differ each time goes in `detail`, which only the Event gets: a new status would
+    queue the budget at once, past the back-off.
+    """
     observed = budget.status.observed_generation
     conditions = _conditions(budget, observed, False, "SyncFailed", cause, now)
     status = {"disruptionsAllowed": 0, "conditions": conditions}
     update = update_status(DISRUPTION_BUDGET, budget, status)
-    message = f"Cannot tell how many pods to expect: {cause}"
+    message = f"Cannot tell how many pods to expect: {detail or cause}"
     event = Event(DISRUPTION_BUDGET, budget, "CalculateExpectedPodCountFailed", message, True)
     return Plan([event], lambda _: update, _RETRY_AFTER)
+
+
+def gathering_time(budget: Budget) -> float:
+    """Bounded, because owners may ask for far more pods than exist, and evictions go on."""
+    return min(budget.status.expected_pods / _PODS_PER_SECOND_OF_DELAY, _LONGEST_DELAY)
 
 
 def awaits_deletion(pod: Pod) -> bool:
