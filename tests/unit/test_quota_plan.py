@@ -129,6 +129,14 @@ def test_an_absurd_amount_is_capped():
     assert spell("memory", amount("1e999")) == str(2**63 - 1)
 
 
+def test_a_sum_that_the_server_has_capped_is_not_written_again():
+    status = {"hard": {"memory": "1Gi"}, "used": {"memory": str(2**63 - 1)}}
+    found, count = Quota.from_json(quota("all", status["hard"]) | {"status": status}), Count()
+    pods = [Pod.from_json(idle_pod(name, container(memory="5Ei"))) for name in "ab"]
+    count.include(found, ["memory"], meter_of("memory", Served()), pods, NOW)
+    assert not plan(found, count, History(), PERIOD, NOW).actions
+
+
 @pytest.mark.parametrize(
     ("order", "cpu"), [(("setup", "proxy"), 5), (("proxy", "setup"), 7), (("proxy",), 3)]
 )

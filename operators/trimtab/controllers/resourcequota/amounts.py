@@ -10,14 +10,14 @@ Usage = Mapping[str, Decimal]
 
 ZERO, ONE = Decimal(0), Decimal(1)
 # Keeps sums exact: a pod may ask for 1e99.
-_LARGEST = Decimal(2**63 - 1)
+LARGEST = Decimal(2**63 - 1)
 _DECIMAL = ("n", "u", "m", "", "k", "M", "G", "T", "P", "E")
 _BINARY = ("", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei")
 
 
 @lru_cache(maxsize=1024)
 def amount(text: str) -> Decimal:
-    return min(parse_quantity(text), _LARGEST)
+    return min(parse_quantity(text), LARGEST)
 
 
 def amounts(texts: Mapping[str, str]) -> dict[str, Decimal]:

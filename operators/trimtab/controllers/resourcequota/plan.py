@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
-from trimtab.controllers.resourcequota.amounts import ZERO, Usage, add, amounts, spell
+from trimtab.controllers.resourcequota.amounts import LARGEST, ZERO, Usage, add, amounts, spell
 from trimtab.controllers.resourcequota.meters import Meter
 from trimtab.model.actions import Plan, update_status
 from trimtab.model.kinds import RESOURCE_QUOTA
@@ -48,7 +48,8 @@ class Count:
                 add(total, charge)
                 if (free := meter.free_from(obj)) is not None and free > now:
                     self.holds_until = min(self.holds_until, free)
-        self.usage |= {name: total.get(name, ZERO) for name in names}
+        # The server would cap a larger sum of bytes, and the status would never equal the count.
+        self.usage |= {name: min(total.get(name, ZERO), LARGEST) for name in names}
 
 
 @dataclass
