@@ -24,7 +24,7 @@ def clusters():
 def test_both_managers_settle_alike(clusters, family, seed):
     twins = Twins(*clusters, family)
     chance = random.Random(seed)
-    for _ in range(STEPS):
+    for _ in range(getattr(family, "STEPS", STEPS)):
         twins.perform(family.choose(chance, twins.settle()))
     twins.settle()
     twins.delete_namespace()

@@ -69,13 +69,15 @@ def test_relative_budgets_go_by_the_size_of_the_owners(api):
     for found in api.list(POD, "app=deployment"):
         set_ready(api, found)
     ready_pod(api, "bare", "bare")
+    # Stock tells only one of a pod's budgets of a change, so its cache must be current first.
+    api.create(DISRUPTION_BUDGET, budget("all", "", selector={}, minAvailable="10%"))
+    becomes(lambda: standing(api, "all"), (10, 1, 4, 3, ENOUGH))
     budgets = {
         "half": ("deployment", {"minAvailable": "50%"}, (3, 2, 3, 1, ENOUGH)),
         "third": ("deployment", {"maxUnavailable": "34%"}, (3, 1, 3, 2, ENOUGH)),
         "many": ("deployment", {"maxUnavailable": 9}, (3, 0, 3, 3, ENOUGH)),
         "neither": ("deployment", {}, (0, 0, 3, 0, TOO_FEW)),
         "ordered": ("statefulset", {"maxUnavailable": 1}, (4, 3, 0, 0, TOO_FEW)),
-        "all": ("", {"selector": {}, "minAvailable": "10%"}, (10, 1, 4, 3, ENOUGH)),
         "none": ("", {"selector": None, "minAvailable": 0}, (0, 0, 0, 0, TOO_FEW)),
         "bare": ("bare", {"maxUnavailable": 1}, (0, 0, 1, 0, TOO_FEW)),
     }
