@@ -146,7 +146,7 @@ def test_each_type_of_metric(space):
             3,
             {"value": "3k"},
         ),
-        "shared": (custom("External", "jobs", "each 1k"), ["jobs=1k"], 4, {"averageValue": "4k"}),
+        "shared": (custom("External", "JOBS", "each 1k"), ["Jobs=1k"], 4, {"averageValue": "4k"}),
     }
     for name, (_, members, _, _) in cases.items():
         inert(space, name, *members)

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from tests.support.autoscalers import METRICS, autoscaler, container, custom, resource
 from tests.support.objects import pod
+from trimtab.controllers.horizontal_pod_autoscaler import reading
 from trimtab.controllers.horizontal_pod_autoscaler.amounts import as_quantity, thousandths
 from trimtab.controllers.horizontal_pod_autoscaler.claims import Claims
 from trimtab.controllers.horizontal_pod_autoscaler.reading import UNREADABLE, Server
@@ -120,6 +121,21 @@ def test_a_pod_needs_a_value_for_each_container_that_counts():
 def test_an_adapters_nonsense_fails_the_metric(value):
     with pytest.raises(UNREADABLE):
         Adapter("v1beta1", {"value": value}).values(custom("External", "jobs", "1"))
+
+
+def test_a_window_that_begins_before_all_time_fails_the_metric():
+    containers = [{"name": "main", "usage": {"cpu": "1"}}]
+    sample = {"timestamp": "0001-01-01T00:00:00Z", "window": "15s", "containers": containers}
+    with pytest.raises(UNREADABLE):
+        Adapter("v1beta1", sample | {"metadata": {"name": "p"}}).values(resource(50))
+
+
+def test_an_adapter_that_hangs_fails_the_metric(monkeypatch):
+    adapter = Adapter("v1beta1")
+    monkeypatch.setattr(adapter, "read", lambda *_: asyncio.sleep(20, b"{}"))
+    monkeypatch.setattr(reading, "_METRIC_TIMEOUT", 0.01)
+    with pytest.raises(UNREADABLE, match="did not answer in time"):
+        adapter.values(resource(50))
 
 
 def annotated(text):

@@ -183,6 +183,14 @@ def test_a_resize_without_a_reply_counts_if_it_shows(found):
     assert line.look(1, 9) == 3
 
 
+def test_a_target_that_is_put_out_of_bounds_for_ever_does_not_fill_the_history():
+    history = History()
+    for clock in range(0, 6000, 600):
+        history.unconfirmed = Resize(clock, 12, 10)
+        history.confirm(10, NOW)
+    assert [each.at for each in history.resizes] == [4200, 4800, 5400]
+
+
 def test_to_zero_and_back_where_the_server_allows_it():
     line = Timeline(1, least=0)
     assert [line.look(*each) for each in [(0, 0), (301, 0), (302, 3)]] == [1, 0, 3]

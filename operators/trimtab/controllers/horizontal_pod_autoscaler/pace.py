@@ -8,6 +8,7 @@ from typing import NamedTuple
 from trimtab.model.autoscalers import AutoscalerSpec, Policy, Rules
 
 _LEAST_GROWTH_LIMIT = 4
+_LONGEST_POLICY_PERIOD = 1800  # The server accepts no more.
 
 
 class Resize(NamedTuple):
@@ -38,7 +39,8 @@ class History:
         resize, self.unconfirmed = self.unconfirmed, None
         if resize is None or resize.after != replicas:
             return False
-        self.resizes.append(resize)
+        recent = (each for each in self.resizes if resize.at - each.at < _LONGEST_POLICY_PERIOD)
+        self.resizes = [*recent, resize]
         self.scaled_at = now
         return True
 

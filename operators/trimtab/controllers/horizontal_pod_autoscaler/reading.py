@@ -28,7 +28,7 @@ from trimtab.model.times import parse_duration, parse_time
 from trimtab.runtime.client import ApiError, Client, network_errors
 from trimtab.runtime.discovery import read_served
 
-UNREADABLE = (ApiError, ValueError, msgspec.DecodeError)
+UNREADABLE = (ApiError, ValueError, OverflowError, msgspec.DecodeError)
 """What the methods of `Server` raise."""
 
 # A metrics adapter that hangs must not keep a worker from the other autoscalers for minutes.
@@ -106,7 +106,8 @@ class Server:
             values = await self._custom((namespace, "pods", "*", name), pod_selector, series)
             return {each.described_object.name: Sample(thousandths(each.value)) for each in values}
         if metric.type == "External":
-            path = replace(EXTERNAL_METRICS, plural=name).path(namespace)
+            # Stock asks in lower case, so that is what adapters are set up to answer.
+            path = replace(EXTERNAL_METRICS, plural=name.lower()).path(namespace)
             values = await self._list(_Value, path, series)
         else:
             place = await self._place_of(source.described_object)

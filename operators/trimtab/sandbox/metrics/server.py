@@ -94,7 +94,9 @@ class _Answers:
                 "value": value,
             }
             for pod in await self._asked_for(request, _RUNNING_PODS)
-            if (value := readings(pod).get(metric))
+            for name, value in readings(pod).items()
+            # Autoscalers ask in lower case, however their spec has it.
+            if name.lower() == metric
         ]
         return _list(EXTERNAL_METRICS, items)
 
