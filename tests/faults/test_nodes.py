@@ -47,33 +47,43 @@ def frozen(*children):
             child.process.send_signal(signal.SIGCONT)
 
 
+@contextlib.contextmanager
+def hanging(proxy):
+    """A server that answers nothing, while no connection breaks."""
+    with proxy.holding("leases", "nodes"), proxy.delaying(lambda _: True):
+        yield
+
+
 def test_only_a_nodes_own_silence_makes_it_look_dead(bare, fleet, proxy):
     def start(*flags, **more):
         flags += (QUICK_CHECKS, f"--node-monitor-grace-period={GRACE}s")
         return bare.start_trimtab(*flags, controllers=["node-lifecycle"], server=proxy.url, **more)
 
-    def outlast_the_grace():
-        time.sleep(GRACE + 0.5)
-
-    def see_a_fresh_check():
+    def see_three_more_lists():
+        """They are half a grace period apart."""
         since = bare.audit.mark()
-        eventually(lambda: len(bare.audit.requests(since, verb="list", resource="leases")) >= 2)
+        eventually(lambda: len(bare.audit.requests(since, verb="list", resource="leases")) >= 3)
+
+    def await_heartbeats():
+        since = bare.audit.mark()
+        eventually(lambda: len(bare.audit.requests(since, verb="patch", resource="leases")) >= 4)
+
+    def interrupt_all(fault):
+        """The nodes cannot report either, and are back only a little later than the manager."""
+        with frozen(simulator):
+            with fault:
+                time.sleep(GRACE + 0.5)
+            time.sleep(0.8)
 
     for name in ("healthy", "dying"):
         simulated_node(fleet, name)
     [simulator] = [child for child in bare.processes.children if child.name == "nodes"]
-    mark, alone = bare.audit.mark(), start()
-    # Throughout, no watch delivers a heartbeat.
+    mark, alone = bare.audit.mark(), start(altered=["eager"])
+    for fault in (proxy.outage(), hanging(proxy), frozen(alone)):
+        interrupt_all(fault)
+        await_heartbeats()
     with proxy.holding("leases"):
-        with proxy.outage(), frozen(simulator):
-            outlast_the_grace()
-        see_a_fresh_check()
-        # The server hangs for everybody, and no connection breaks.
-        with proxy.delaying(lambda _: True), frozen(simulator):
-            outlast_the_grace()
-        with frozen(alone, simulator):
-            outlast_the_grace()
-        see_a_fresh_check()
+        see_three_more_lists()
     assert bare.audit.writes(mark, resource="nodes/status") == []
 
     alone.kill()
