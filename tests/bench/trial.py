@@ -19,6 +19,8 @@ from tests.support.waiting import eventually
 from trimtab.model.kinds import NAMESPACE, SERVICE_ACCOUNT
 
 PATIENCE = 600
+# Most works write the nodes' part themselves, and send no heartbeats.
+_SILENT_NODES = "--node-monitor-grace-period=24h"
 _USERS = ("trimtab", "stock")
 
 
@@ -40,13 +42,12 @@ class Trial:
             if self._profile:
                 self._profile.parent.mkdir(parents=True, exist_ok=True)
                 command = ["-m", "cProfile", "-o", f"{self._profile}.prof", *command]
-            command = [sys.executable, *command, "--controllers=*,trimtab"]
+            command = [sys.executable, *command, "--controllers=*,trimtab", _SILENT_NODES]
+            command += self.cluster.plane.key_flags
             self.manager = self.cluster.processes.start(TRIMTAB, command)
         else:
             limits = ["--kube-api-qps=20", "--kube-api-burst=30"] * (self.contender == THROTTLED)
-            # Most works write the nodes' part themselves, and send no heartbeats.
-            flags = ["--node-monitor-grace-period=24h", *limits]
-            self.manager = self.cluster.start_stock(*flags, controllers=None)
+            self.manager = self.cluster.start_stock(_SILENT_NODES, *limits, controllers=None)
         self.launched_at = time.time()
         self.process = psutil.Process(self.manager.process.pid)
         return self.manager

@@ -11,8 +11,7 @@ from tests.support.crds import remove_crds
 @pytest.fixture(scope="session")
 def cluster():
     with start_cluster(crds=False) as started:
-        signs_tokens = f"--service-account-private-key-file={started.plane.account_key.key}"
-        started.start_stock(signs_tokens, controllers=None)
+        started.start_stock(controllers=None)
         yield started
 
 

@@ -10,7 +10,7 @@ from tests.support.sequences import FAMILIES
 from tests.support.twins import Twins
 
 SEEDS = range(int(os.environ.get("PARITY_SEEDS", "2")))
-STEPS = 50
+STEPS = int(os.environ.get("PARITY_STEPS", "50"))
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +24,7 @@ def clusters():
 def test_both_managers_settle_alike(clusters, family, seed):
     twins = Twins(*clusters, family)
     chance = random.Random(seed)
-    for _ in range(getattr(family, "STEPS", STEPS)):
+    for _ in range(STEPS):
         twins.perform(family.choose(chance, twins.settle()))
     twins.settle()
     twins.delete_namespace()

@@ -6,13 +6,17 @@ from collections import Counter
 import pytest
 
 from tests.support import rollouts
+from tests.support.autoscalers import autoscaler, resource
+from tests.support.capacity import budget, quota
 from tests.support.cluster import BUILT_IN, OWN
 from tests.support.endpoint_groups import group
 from tests.support.every_workload import ROLLING, populate, template, workload
 from tests.support.finalizer_policies import Installation, remove_policies
 from tests.support.namespace_policies import Group
 from tests.support.networking import AUTO, DUAL_STACK, endpoints, named_ports, service, subset
-from tests.support.objects import config_map, is_ready, named, owned, pod, replicas
+from tests.support.nodes import manual_node, no_execute, pod_on
+from tests.support.objects import HOLD, NOWHERE, config_map, is_ready, named, owned, pod, replicas
+from tests.support.storage import Storage, ephemeral
 from tests.support.waiting import becomes, eventually, stays
 from trimtab.model import kinds
 from trimtab.model.kinds import SECRET
@@ -22,6 +26,13 @@ from trimtab.runtime.options import Options
 from trimtab.runtime.process import Process, load_credentials
 
 PASSWORD = "c2VjcmV0LXRleHQ="
+# Of these, test_keys.py has a dry run of all but the first.
+NEED_FLAGS_OR_KEYS = {
+    "node-ipam",
+    "clusterrole-aggregation",
+    "serviceaccount-token",
+    *(f"certificatesigningrequest-{job}" for job in ("approving", "cleaner", "signing")),
+}
 EVERYTHING = [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}]
 
 
@@ -125,6 +136,41 @@ def leave_work(api, doomed):
     ]
 
 
+def leave_cluster_work(api):
+    """The same for nodes, capacity and storage. Every name has the namespace's in it."""
+    here, storage = api.namespace, Storage(api)
+    manual_node(api, here, taints=[no_execute("example.com/closed")])
+    pod_on(api, here, "intolerant")
+    api.delete(kinds.POD, api.create(kinds.POD, pod("unbound", spec=NOWHERE, finalizers=[HOLD])))
+    api.create(kinds.DISRUPTION_BUDGET, budget("budget", "web", minAvailable=1))
+    api.create(kinds.RESOURCE_QUOTA, quota("quota", {"count/leases.coordination.k8s.io": "1"}))
+    api.create(kinds.AUTOSCALER, autoscaler("aimless", resource(50)))
+    storage.add_pod("scratch", ephemeral("data"), **NOWHERE)
+    storage.add_volume("fresh", of="unwanted")
+    api.delete(kinds.VOLUME, storage.add_volume("unused", of="unwanted"))
+    api.delete(kinds.VOLUME_CLAIM, storage.add_claim("unused"))
+    return [
+        ("node-lifecycle", f"patch nodes {here}: .*taints.*"),
+        ("ttl", f"patch nodes {here}: .*ttl.*"),
+        ("taint-eviction", f"delete pods {here}/intolerant"),
+        ("pod-garbage-collector", f"delete pods {here}/unbound"),
+        ("disruption", f"update poddisruptionbudgets.policy {here}/budget: .*"),
+        ("resourcequota", f"update resourcequotas {here}/quota: .*"),
+        ("horizontal-pod-autoscaler", rf"update \S+ {here}/aimless: .*"),
+        ("ephemeral-volume", f"create persistentvolumeclaims {here}/scratch-data"),
+        ("persistentvolume-binder", f"update persistentvolumes {here}-fresh: status.phase"),
+        ("persistentvolume-protection", rf"\w+ persistentvolumes {here}-unused: .*finalizers.*"),
+        ("persistentvolumeclaim-protection", rf"\w+ \w+ {here}/unused: .*finalizers.*"),
+    ]
+
+
+@pytest.fixture
+def neglected(bare, space):
+    with Storage(space):
+        yield space
+    bare.api.delete(kinds.NODE, space.namespace)
+
+
 @pytest.fixture
 def policies(bare):
     groups = Group(bare.api), Group(bare.api)
@@ -136,7 +182,7 @@ def policies(bare):
         bare.api.within(found["metadata"]["namespace"]).purge(kinds.ENDPOINT_GROUP)
 
 
-def test_beside_stock_and_after_it(bare, policies):
+def test_beside_stock_and_after_it(bare, policies, neglected):
     stock = bare.start_stock()
     namespaces, newcomers, installation = policies
     # It gives notice and marks objects. It may not delete a namespace.
@@ -150,7 +196,8 @@ def test_beside_stock_and_after_it(bare, policies):
         kubeconfig=installation.kubeconfig(),
         wait=False,
     )
-    settled, neglected, doomed = (bare.api.new_namespace() for _ in range(3))
+    settled, doomed = (bare.api.new_namespace() for _ in range(2))
+    eventually(lambda: neglected.get(kinds.SERVICE_ACCOUNT, "default"))
     expired = namespaces.namespace()
     namespaces.policy(action="Delete", notice="1s")
     cleaning = installation.policy()
@@ -169,7 +216,7 @@ def test_beside_stock_and_after_it(bare, policies):
     bare.bind(account, EVERYTHING)
     dry = bare.start_trimtab(
         *("--dry-run", "--dry-run-delay=4s", "--leader-elect", accounts),
-        "--use-service-account-credentials",
+        *("--use-service-account-credentials", "--horizontal-pod-autoscaler-sync-period=2s"),
         controllers=["*", "trimtab"],
         kubeconfig=bare.kubeconfig_of(account),
     )
@@ -179,7 +226,7 @@ def test_beside_stock_and_after_it(bare, policies):
     # What is wanted only for a moment is not worth a line.
     settled.create(kinds.REPLICA_SET, replicas(kinds.REPLICA_SET, "brief", 1))
     settled.delete(kinds.REPLICA_SET, "brief")
-    expected = leave_work(neglected, doomed.namespace)
+    expected = leave_cluster_work(neglected) + leave_work(neglected, doomed.namespace)
     neglected.delete(kinds.CONFIG_MAP, "held")
     cleaning.match(neglected, "new")
     unwarned = newcomers.namespace()
@@ -193,7 +240,7 @@ def test_beside_stock_and_after_it(bare, policies):
         ("namespacepolicy", rf"create events {unwarned}/{unwarned}\.\*"),
         ("namespacepolicy", f"delete namespaces {expired}"),
     ]
-    assert {controller for controller, _ in expected} == {*BUILT_IN, *OWN}
+    assert {controller for controller, _ in expected} == {*BUILT_IN, *OWN} - NEED_FLAGS_OR_KEYS
 
     def missing():
         found = proposals(dry)
@@ -203,7 +250,7 @@ def test_beside_stock_and_after_it(bare, policies):
             if not any(by == controller and re.fullmatch(pattern, what) for by, what in found)
         ]
 
-    becomes(missing, [])
+    becomes(missing, [], timeout=60)
     calm = bare.audit.mark()
     stays(lambda: [said for said, times in Counter(proposals(dry)).items() if times > 1], [], 5)
 

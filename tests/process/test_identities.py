@@ -1,6 +1,6 @@
 """Under --use-service-account-credentials, each controller writes as itself."""
 
-from tests.support.cluster import BUILT_IN, WORKLOADS
+from tests.support.cluster import WORKLOADS
 from tests.support.networking import endpoints, service, subset
 from tests.support.objects import config_map, named, pod_template, replicas
 from tests.support.waiting import becomes
@@ -50,22 +50,22 @@ def test_each_controller_of_workloads_writes_under_its_own_account(bare):
 def test_stocks_roles_grant_all_that_the_controllers_declare(bare):
     """The scenarios pass with the declared rights alone, so they pass under kubeadm's too."""
 
-    def refused(name, permission, verb):
+    def allowed(account, permission, verb, name):
         resource, _, subresource = permission.resource.partition("/")
         asked = {"group": permission.group, "resource": resource, "subresource": subresource}
-        user = f"system:serviceaccount:kube-system:{stock_names(name).account}"
-        spec = {
-            "user": "system:kube-controller-manager" if verb in ("list", "watch") else user,
-            "resourceAttributes": asked | {"verb": verb},
-        }
-        return not bare.api.create(ACCESS_REVIEW, {"metadata": {}, "spec": spec})["status"][
-            "allowed"
-        ]
+        asked |= {"verb": verb, "name": name, "namespace": permission.namespace}
+        user = f"system:serviceaccount:kube-system:{account}"
+        if verb in ("list", "watch") or not account:
+            user = "system:kube-controller-manager"
+        review = {"metadata": {}, "spec": {"user": user, "resourceAttributes": asked}}
+        return bare.api.create(ACCESS_REVIEW, review)["status"]["allowed"]
 
-    assert [
-        (name, verb, permission.resource)
-        for name in BUILT_IN
-        for permission in declared_permissions([name])
+    refused = [
+        (controller, verb, permission.resource)
+        for controller in select(["*", "bootstrap-signer", "token-cleaner"]).names
+        for permission in declared_permissions([controller])
         for verb in permission.verbs
-        if refused(name, permission, verb)
-    ] == []
+        for name in permission.names or [""]
+        if not allowed(stock_names(controller).account, permission, verb, name)
+    ]
+    assert refused == []

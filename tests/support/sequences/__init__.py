@@ -9,7 +9,6 @@ choose(random, seen)   an operation: a `partial` whose last argument is an Api
 STORY                  fixed operations, for a crash after each write
 NEEDS                  optional: controllers beyond WORKLOADS that the STORY needs
 EPILOGUE               optional: operations without which stock cannot delete the namespace
-STEPS                  optional: how many operations the comparison with stock makes for a seed
 
 An operation is chosen from a picture, and names objects by what they look like, so that it means
 the same in any cluster that gives this picture.

@@ -10,8 +10,6 @@ from trimtab.model.kinds import DISRUPTION_BUDGET, POD, RESOURCE_QUOTA
 
 KINDS = [POD, DISRUPTION_BUDGET, RESOURCE_QUOTA]
 NEEDS = ["disruption", "resourcequota"]
-# Four pods have few states, and a release just after a create takes a second to settle.
-STEPS = 25
 HARD = {"pods": "99", "count/pods": "99", "cpu": "99"}
 TIMED = {"activeDeadlineSeconds": 9000}
 SCOPES = [[], ["Terminating"], ["NotBestEffort"]]
