@@ -97,7 +97,7 @@ class Autoscaler(Whole, frozen=True):
     spec: AutoscalerSpec
 
 
-class _ScaleSpec(Record, frozen=True):
+class ScaleSpec(Record, frozen=True):
     replicas: int = 0
 
 
@@ -107,7 +107,7 @@ class _ScaleStatus(Record, frozen=True):
 
 
 class Scale(Whole, frozen=True):
-    spec: _ScaleSpec = _ScaleSpec()
+    spec: ScaleSpec = ScaleSpec()
     status: _ScaleStatus = _ScaleStatus()
 
 

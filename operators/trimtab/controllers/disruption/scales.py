@@ -1,7 +1,8 @@
 """Asks the server for the size of an owner of any kind."""
 
+from trimtab.model.autoscalers import ScaleSpec
 from trimtab.model.kinds import Kind, is_addressable
-from trimtab.model.objects import Object, OwnerReference, Record, decoder
+from trimtab.model.objects import Object, OwnerReference, decoder
 from trimtab.runtime.client import ApiError, Client
 from trimtab.runtime.discovery import Discovery
 
@@ -10,12 +11,10 @@ class NoScale(Exception):
     """The server has answered, and the owner has no size."""
 
 
-class _ScaleSpec(Record, frozen=True):
-    replicas: int = 0
-
-
 class _Scale(Object, frozen=True):
-    spec: _ScaleSpec = _ScaleSpec()
+    """Without the status, whose selector has another shape in older versions of Scale."""
+
+    spec: ScaleSpec = ScaleSpec()
 
 
 async def read_scale(
