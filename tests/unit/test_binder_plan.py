@@ -137,6 +137,17 @@ def test_a_volume_whose_pointer_was_cleared_goes_back_to_its_claim(pair):
     assert pair.phases(VOLUME_CLAIM) == {"c": "Bound", "a-seeker": "Pending", "a-namer": "Pending"}
 
 
+def test_a_claim_that_is_given_a_bound_volume_is_woken_when_the_former_one_is_lost(pair):
+    pair.add_claim("heir")
+    pair.settle()
+    pair.edit(VOLUME, "v", "spec", claimRef=pair.pointer("heir"))
+    pair.catch_up()
+    waiting = pair.plan(Key("ns", "heir"))
+    pair.settle()
+    assert pair.phases(VOLUME_CLAIM) == {"c": "Lost", "heir": "Bound"}
+    assert (list(waiting.actions), waiting.wake_after) == ([], 15)
+
+
 @pytest.mark.parametrize("name", ["", "a/b"])
 def test_a_claim_restored_with_no_usable_volume_name_is_lost(name):
     world = World()

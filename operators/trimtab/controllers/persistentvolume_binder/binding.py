@@ -24,7 +24,7 @@ def bind(view: View, volume: Volume, claim: Claim) -> Plan:
     bound = claim.status.phase == "Bound"
     if not bound and any(other.status.phase == "Bound" for other in view.naming(volume)):
         # That one first takes the volume back, or is marked Lost.
-        return Plan()
+        return Plan(wake_after=view.period)
     if not volume.is_held_by(claim):
         # A volume given to a claim that has gone would be released, and perhaps deleted.
         return Plan([ConfirmCurrent(VOLUME_CLAIM, claim.key, claim), _take(volume, claim)])

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from trimtab.controllers.persistentvolume_binder.matching import suits
 from trimtab.controllers.persistentvolume_binder.view import (
     BY_CLAIM,
-    BY_VOLUME,
     SEEKING_BY_CLASS,
     View,
     is_free,
@@ -17,16 +16,14 @@ from trimtab.model.volumes import Claim, StorageClass, Volume
 def of_claim(view: View, old: Claim | None, new: Claim | None) -> Iterator[Key]:
     if claim := new or old:
         yield from (volume.key for volume in view.volumes.find(BY_CLAIM, claim.key))
-        if claim.spec.volume_name:
-            yield Key("", claim.spec.volume_name)
-        yield from (rival.key for rival in view.claims.find(BY_VOLUME, claim.spec.volume_name))
+        if volume := view.volumes.get(Key("", claim.spec.volume_name)):
+            yield volume.key
+            yield from _claims_of(view, volume)
 
 
 def of_volume(view: View, old: Volume | None, new: Volume | None) -> Iterator[Key]:
     for volume in filter(None, (old, new)):
-        yield from (claim.key for claim in view.naming(volume))
-        if volume.spec.claim_ref and (claim := view.claims.get(volume.spec.claim_ref.key)):
-            yield claim.key
+        yield from _claims_of(view, volume)
     if new and is_free(new):
         seeking = view.claims.find(SEEKING_BY_CLASS, new.class_name)
         yield from (claim.key for claim in seeking if suits(new, claim))
@@ -38,3 +35,10 @@ def of_class(view: View, old: StorageClass | None, new: StorageClass | None) -> 
         names.add("")
     for name in names:
         yield from (claim.key for claim in view.claims.find(SEEKING_BY_CLASS, name))
+
+
+def _claims_of(view: View, volume: Volume) -> Iterator[Key]:
+    """Those that name it, and the one that it names."""
+    yield from (claim.key for claim in view.naming(volume))
+    if volume.spec.claim_ref and (claim := view.claims.get(volume.spec.claim_ref.key)):
+        yield claim.key
