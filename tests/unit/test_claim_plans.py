@@ -67,3 +67,9 @@ def test_a_strangers_claim_does_not_hold_up_the_pods_other_claims():
 def test_no_claim_is_made_for_a_pod_that_only_the_cache_still_shows(since):
     live = since and Templates.from_json(pod_body(ephemeral("data"), **since))
     assert created(plan(Pod.from_json(pod_body(ephemeral("data"))), live, store())) == []
+
+
+def test_a_pod_is_looked_at_again_until_the_cache_shows_its_claim():
+    body = pod_body(ephemeral("data"))
+    assert plan(Pod.from_json(body), Templates.from_json(body), store()).wake_after
+    assert plan(Pod.from_json(body), None, store(claim())).wake_after is None

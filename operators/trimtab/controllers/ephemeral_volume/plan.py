@@ -7,7 +7,8 @@ from trimtab.model.pods import Pod
 from trimtab.model.view import Reader, Source
 from trimtab.model.volumes import Claim, claim_key, is_made_for
 
-_REPEAT_WARNING_AFTER = 60.0
+# Repeats a warning, and notices a new claim that came and went within a gap of the watch.
+_LOOK_AGAIN_AFTER = 60.0
 
 
 class _Ephemeral(Record, frozen=True):
@@ -52,7 +53,6 @@ def plan(pod: Pod, live: Templates | None, claims: Reader[Claim]) -> Plan:
         for name, key in wanted.items()
         if (claim := claims.get(key)) and not is_made_for(claim, pod)
     ]
-    wake_after = _REPEAT_WARNING_AFTER if actions else None
     if live is not None and live.uid == pod.uid and not live.terminating:
         creates = [
             _create(pod, volume.name, wanted[volume.name], volume.ephemeral.volume_claim_template)
@@ -60,7 +60,7 @@ def plan(pod: Pod, live: Templates | None, claims: Reader[Claim]) -> Plan:
             if volume.ephemeral is not None and claims.get(wanted[volume.name]) is None
         ]
         actions.append(Batch(creates))
-    return Plan(actions, wake_after=wake_after)
+    return Plan(actions, wake_after=_LOOK_AGAIN_AFTER if actions else None)
 
 
 def _create(pod: Pod, volume: str, key: Key, template: Json) -> Create:
