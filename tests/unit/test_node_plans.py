@@ -5,7 +5,7 @@ from ipaddress import ip_network
 import pytest
 
 from tests.support.node_world import NodeWorld, at
-from tests.support.nodes import UNREACHABLE, no_execute, tolerating
+from tests.support.nodes import NOT_READY, UNREACHABLE, no_execute, tolerating
 from trimtab.controllers.node_ipam.plan import Allocator
 from trimtab.controllers.node_ipam.pool import Pool
 from trimtab.controllers.pod_garbage_collector.plan import BY_END, Collector
@@ -80,6 +80,41 @@ def test_a_backlog_goes_node_by_node_and_holds_up_no_new_taint(world, evictor):
     assert [bool(evictor.plan(p.key, world.now).actions) for p in pods] == [0, 1, 0, 1, 1]
     live = NodeWorld().node("x", taints=[no_execute(UNREACHABLE, timeAdded=at(0))])
     assert Delete not in kinds(evictor.plan(pods[1].key, world.now, live))
+
+
+def fail(world, seconds, *keys):
+    world.seconds = seconds
+    world.node("n", "Unknown", taints=[no_execute(key, timeAdded=at(seconds)) for key in keys])
+
+
+@pytest.mark.parametrize(("unreachable", "left"), [(300, 100), (350, 150), (900, 300), (None, 300)])
+def test_a_swap_of_taints_does_not_restart_a_toleration(world, evictor, unreachable, left):
+    pod = world.pod("p", "n", [tolerating(300, NOT_READY), tolerating(unreachable, UNREACHABLE)])
+    for seconds, key in [(0, NOT_READY), (100, UNREACHABLE), (200, NOT_READY)]:
+        fail(world, seconds, key)
+    assert evictor.plan(pod.key, world.now).wake_after == left
+
+
+@pytest.mark.parametrize("gap", ["recovery", "missed recovery", "outage"])
+def test_a_toleration_restarts_if_the_node_may_have_recovered(world, evictor, gap):
+    pod = world.pod("p", "n", [tolerating(300)])
+    fail(world, 0, NOT_READY)
+    fail(world, 100, UNREACHABLE)
+    if gap == "recovery":
+        world.node("n")
+    fail(world, 200, UNREACHABLE if gap == "missed recovery" else NOT_READY)
+    if gap == "outage":
+        evictor.resume()
+    assert evictor.plan(pod.key, world.now).wake_after == 300
+
+
+def test_a_swap_takes_no_node_out_of_the_backlog(world, evictor):
+    pod = world.pod("p", "n", [tolerating(300)])
+    fail(world, 0, UNREACHABLE)
+    world.seconds = 1000
+    evictor.resume()
+    fail(world, 1001, NOT_READY)
+    assert evictor.plan(pod.key, world.now).wake_after == 9
 
 
 def test_ordinary_pods_are_no_keys_and_a_cancellation_is_announced_once(world, evictor):

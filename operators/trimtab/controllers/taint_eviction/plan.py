@@ -9,7 +9,7 @@ from trimtab.model.actions import Action, Announce, Delete, Event, Plan
 from trimtab.model.kinds import POD
 from trimtab.model.nodes import Node
 from trimtab.model.objects import Key
-from trimtab.model.placement import NO_EXECUTE, Taint
+from trimtab.model.placement import NO_EXECUTE, NOT_READY, UNREACHABLE, Taint
 from trimtab.model.pods import BY_NODE, Pod
 from trimtab.model.times import parse_time
 from trimtab.model.view import Reader
@@ -34,6 +34,12 @@ def deadline(pod: Pod, taint: Taint, first_seen: float) -> float:
     return max(starts) + seconds
 
 
+def _deadline_across_swaps(pod: Pod, first: Taint, first_seen: float) -> float:
+    """By the longer of its two tolerations: either taint may have been there most of the time."""
+    both = (Taint(key, "", NO_EXECUTE, first.time_added) for key in (NOT_READY, UNREACHABLE))
+    return max(deadline(pod, taint, first_seen) for taint in both)
+
+
 @dataclass
 class Evictor:
     """Its keys are the pods of tainted nodes and, without a namespace, nodes."""
@@ -46,6 +52,8 @@ class Evictor:
     enqueue: Callable[[Key], None]
     _first_seen: dict[str, dict[Taint, float]] = field(default_factory=dict)
     """The NoExecute taints of the nodes that have any."""
+    _swapped: dict[str, tuple[Taint, float]] = field(default_factory=dict)
+    """For a node that went between not-ready and unreachable: its first taint, and when seen."""
     _counting_down: set[Key] = field(default_factory=set)
     _resumed_at: float = 0
     _backlog: dict[str, float] = field(default_factory=dict)
@@ -61,8 +69,17 @@ class Evictor:
             self._first_seen[name] = {taint: before.get(taint, self.clock()) for taint in taints}
         else:
             self._backlog.pop(name, None)
+        self._follow_swap(name, before, taints)
         same = set(taints) == before.keys() and not (taints and old and old.ready != node.ready)
         return [] if same else [node.key]
+
+    def _follow_swap(self, name: str, before: dict[Taint, float], after: list[Taint]) -> None:
+        keys = {taint.key for taint in after if taint.evicts_for_health}
+        for gone in (taint for taint in before if taint.evicts_for_health and taint not in after):
+            if keys and gone.key not in keys:
+                self._swapped.setdefault(name, (gone, before[gone]))
+            else:
+                self._swapped.pop(name, None)
 
     def follow_pod(self, old: Pod | None, new: Pod | None) -> list[Key]:
         if new is not None:
@@ -73,6 +90,8 @@ class Evictor:
         """After a start, a takeover or an outage."""
         self._resumed_at = self._last_turn = self.clock()
         self._backlog.clear()
+        # What looks like a swap may hide a recovery.
+        self._swapped.clear()
 
     def plan(self, key: Key, now: datetime, live: Node | None = None) -> Plan:
         """With `live`, a taint counts only if that has it too."""
@@ -97,10 +116,12 @@ class Evictor:
 
     def _due(self, pod: Pod, node: Node) -> float:
         name, due = node.metadata.name, math.inf
-        for taint, first_seen in self._first_seen.get(name, {}).items():
+        for taint, seen in self._first_seen.get(name, {}).items():
             if taint not in node.spec.taints:
                 continue
-            at = deadline(pod, taint, first_seen)
+            at, first_seen = deadline(pod, taint, seen), seen
+            if taint.evicts_for_health and (first := self._swapped.get(name)):
+                at, first_seen = min((at, seen), (_deadline_across_swaps(pod, *first), first[1]))
             if max(at, first_seen, _created(pod)) <= self._resumed_at:
                 # With no manager, nobody took the taint off a node that came back.
                 at = math.inf if taint.evicts_for_health and node.ready else self._turn_of(name)
