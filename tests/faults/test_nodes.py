@@ -50,7 +50,9 @@ def frozen(*children):
 @contextlib.contextmanager
 def hanging(proxy):
     """A server that answers nothing, while no connection breaks."""
-    with proxy.holding("leases", "nodes"), proxy.delaying(lambda _: True):
+    with proxy.holding("leases", "nodes"), proxy.delaying(lambda _: True) as delay:
+        # The manager can tell only by a request that hangs for long, and it may be late to ask.
+        eventually(lambda: delay.hits)
         yield
 
 
