@@ -182,3 +182,11 @@ def test_a_listener_can_pass_over_the_first_list_and_no_other():
     assert heard == []
     store.replace([second], 2, 0)
     assert heard == 2 * [(first, None)] + 2 * [(None, second)]
+
+
+def test_a_list_reports_deletions_first_and_then_the_latest_changes():
+    store, heard = new_store(), []
+    store.replace([obj("gone")], 1, 0)
+    store.listen(lambda old, new: heard.append((new or old).metadata.name), replay=False)
+    store.replace([obj("a", 9), obj("b", 30), obj("c", 10)], 30, 1)
+    assert heard == ["gone", "b", "c", "a"]

@@ -1,6 +1,7 @@
 """The cached objects of one source, with their indexes."""
 
 import asyncio
+import math
 import time
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from typing import Any, Generic
@@ -110,6 +111,8 @@ class Store(Generic[T]):
         self._deletions.clear()
         self.listed_at = began_at
         self.synced.set()
+        # What changed last is the likeliest to need work, so its key is first in the queue.
+        applied.sort(key=lambda change: -change[1].version if change[1] else -math.inf)
         for old, new in applied:
             self._notify(old, new)
         self._listeners += self._later_listeners
