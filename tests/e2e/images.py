@@ -29,6 +29,9 @@ _LEFT_OUT_OF_BASE = [
     *("./etc/apt/sources.list", "./etc/hostname", "./etc/resolv.conf"),
     *("./dev/*", "./var/cache/*", "./var/lib/apt/*", "./var/log/*"),
     *(f"./usr/share/{name}" for name in ("doc", "info", "locale", "man", "zoneinfo")),
+    # Two files in five, and Python needs none of them.
+    *("./var/lib/dpkg", "./usr/bin/perl*", "./usr/lib/*/perl-base", "./usr/lib/*/gconv"),
+    *("./usr/share/perl5", "./usr/share/bash-completion"),
     # As in the official image.
     "__pycache__",
 ]

@@ -44,8 +44,7 @@ def _options() -> Iterator[click.Parameter]:
         repeated = {"multiple": True, "callback": _join} if flag.adds_up else {}
         yield _option(field, flag.parse, help=help_, **repeated)
     for field, lacking in LACKING.items():
-        if field not in FLAGS:
-            yield _option(field, lacking.parse, hidden=True)
+        yield _option(field, lacking.parse, hidden=True)
     yield _option(
         "version", boolean, callback=_show_version, expose_value=False, help="Show it, and exit."
     )
