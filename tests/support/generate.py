@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from functools import partial
 
 import yaml
 
@@ -25,6 +24,23 @@ _RBAC_HEADER = """\
 # trimtab/trimtab, with these flags:
 #   --controllers=* --use-service-account-credentials --service-account-namespace=trimtab
 """
+# Stock has none of these flags, or has them with another default. Only they get a row of their own.
+_UNLIKE_STOCK = """
+    controllers stock_controllers_disabled context kube_api_qps kube_api_burst dry_run dry_run_delay
+    leader_elect_resource_name service_account_namespace bind_address profiling
+    slow_down_on_rejection retry_on_quota_change spread_on_scale_down accept_altered_templates
+    namespace_settle own_namespace cleanup_accounts finalizer_resources
+"""
+_AREAS = {
+    "ManagerFlags": "The process",
+    "ServingFlags": "The [secure port](operations.md#health)",
+    "WorkloadFlags": "Workloads, endpoints and deletion",
+    "NodeFlags": "Nodes",
+    "QuotaFlags": "Quotas",
+    "AutoscalingFlags": "Autoscaling",
+    "StorageFlags": "Volumes",
+    "IdentityFlags": "[Tokens and certificates](#keys)",
+}
 
 
 class _WithoutAnchors(yaml.SafeDumper):
@@ -79,7 +95,9 @@ def _chart_catalog():
 def _right(rule, namespace):
     names = f" ({', '.join(rule['resourceNames'])})" if "resourceNames" in rule else ""
     place = f" in {namespace}" if namespace else ""
-    return f"`{rule['resources'][0]}`{names}{place}: {', '.join(rule['verbs'])}"
+    resource, slash, subresource = rule["resources"][0].partition("/")
+    qualified = ".".join(filter(None, [resource, rule["apiGroups"][0]]))
+    return f"`{qualified}{slash}{subresource}`{names}{place}: {', '.join(rule['verbs'])}"
 
 
 def _controllers():
@@ -104,25 +122,20 @@ def _listed(fields):
     return ", ".join(f"`{flag_name(field)}`" for field in fields)
 
 
-def _is_workers(field):
-    return "concurrent_" in field
-
-
-def _flags(*groups):
+def _flags_unlike_stock():
     yield from ["Flag | Default | Meaning", "--- | --- | ---"]
-    for field, flag in FLAGS.items():
-        if any(hasattr(group, field) for group in groups) and not _is_workers(field):
-            default = f"`{flag.default}`" if flag.default else ""
-            yield f"{_listed([field])} | {default} | {flag.help.replace('*', '&ast;')}"
+    for field in _UNLIKE_STOCK.split():
+        flag = FLAGS[field]
+        default = f"`{flag.default}`" if flag.default else ""
+        yield f"{_listed([field])} | {default} | {flag.help.replace('*', '&ast;')}"
 
 
-def _workers():
-    yield from ["Default | Flags", "--- | ---"]
-    by_default = defaultdict(list)
-    for field in filter(_is_workers, FLAGS):
-        by_default[int(FLAGS[field].default)].append(field)
-    for default, fields in sorted(by_default.items()):
-        yield f"{default} | {_listed(fields)}"
+def _flags_like_stock():
+    yield from ["For | Flags", "--- | ---"]
+    alike = [field for field in FLAGS if field not in _UNLIKE_STOCK.split()]
+    for group in reversed(Options.__bases__):
+        if fields := [field for field in alike if hasattr(group, field)]:
+            yield f"{_AREAS[group.__name__]} | {_listed(fields)}"
 
 
 def _lacking():
@@ -141,14 +154,11 @@ def _lacking():
 def generated():
     """Each file, with the content that it should have."""
     page = ROOT / "docs/controllers.md"
-    *of_controllers, serving, manager = Options.__bases__
     tables = {
         "controllers": _controllers,
         "permissions": _permissions,
-        "process": partial(_flags, manager),
-        "port": partial(_flags, serving),
-        "behaviour": partial(_flags, *of_controllers),
-        "workers": _workers,
+        "unlike": _flags_unlike_stock,
+        "alike": _flags_like_stock,
         "lacking": _lacking,
     }
 

@@ -24,7 +24,9 @@ def test_no_crd_outlives_its_definition():
 
 
 def test_each_difference_names_a_test_that_exists():
-    named = re.findall(r"`(test_\w+)`", (ROOT / "docs/differences.md").read_text())
-    sources = "".join(path.read_text() for path in (ROOT / "tests/differences").glob("*.py"))
-    assert named
-    assert [name for name in named if f"def {name}(" not in sources] == []
+    page = (ROOT / "docs/differences.md").read_text()
+    rows = re.findall(r"(?m)^\| (?!Case |\*\*).*", page)
+    assert rows
+    for row in rows:
+        [(path, name)] = re.findall(r'\(\.\./(tests/differences/\w+\.py) "(test_\w+)"\)', row)
+        assert f"def {name}(" in (ROOT / path).read_text()

@@ -24,8 +24,8 @@ class ManagerFlags(Group):
     controllers: tuple[str, ...] = listing(
         "trimtab",
         names,
-        "What to run: names, '*' for every built-in controller, '-name' to leave one out, "
-        "'trimtab' for the controllers of Trimtab's own kinds.",
+        "What to run: names, '*' for the built-in controllers that are on by default, '-name' to "
+        "leave one out, 'trimtab' for the controllers of Trimtab's own kinds.",
     )
     stock_controllers_disabled: tuple[str, ...] = listing(
         "", disabled_controllers, "The controllers that are turned off in kube-controller-manager."
@@ -36,7 +36,7 @@ class ManagerFlags(Group):
     context: str = flag("", text, "The kubeconfig's context, if not the current one.")
     master: str = flag("", text, "The API server's URL, in place of the kubeconfig's.")
     kube_api_qps: float = flag("500", rate, "Requests per second; -1 lifts the limit.")
-    kube_api_burst: int = flag("750", integer(), "Requests allowed at once above that rate.")
+    kube_api_burst: int = flag("750", integer(), "Requests allowed at once above --kube-api-qps.")
     min_resync_period: float = flag(
         "12h", period, "How often every cached object is reconciled without a change."
     )
@@ -69,7 +69,9 @@ class ManagerFlags(Group):
     use_service_account_credentials: bool = flag(
         "false", boolean, "Give each controller's requests a ServiceAccount of its own."
     )
-    service_account_namespace: str = flag("kube-system", namespace, "Where those accounts are.")
+    service_account_namespace: str = flag(
+        "kube-system", namespace, "Where the controllers' own ServiceAccounts are."
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -42,7 +42,7 @@ def _headers(default: str, what: str) -> tuple[str, ...]:
 @dataclass(frozen=True)
 class ServingFlags(Group):
     secure_port: int = flag("10257", integer(0, 65535), "For health and metrics; 0 for none.")
-    bind_address: str = flag("127.0.0.1", address, "The address on which that port listens.")
+    bind_address: str = flag("127.0.0.1", address, "The address on which the secure port listens.")
     profiling: bool = flag("false", boolean, "Serve a CPU profile, and dumps of queues and tasks.")
 
     tls_cert_file: str = flag("", text, "The port's certificate. Otherwise a throw-away one.")

@@ -46,7 +46,7 @@ class Nodes:
         return name
 
     def remove(self, name: str) -> None:
-        """Deletes the Node. Its pods are left as they are."""
+        """Deletes the Node. Its pods are left to the pod garbage collector."""
         self._plane.write("DELETE", self._path(name), {})
 
     def silence(self, name: str) -> None:
