@@ -152,6 +152,8 @@ DEPENDED_ON = [
     "root-ca-cert-publisher",
     "job",
     "daemonset",
+    "nodelifecycle",
+    "taint-eviction",
 ]
 REFUSED = [
     *((running(name), "on which Trimtab's own pods depend") for name in DEPENDED_ON),

@@ -6,6 +6,7 @@ import pty
 import shlex
 import subprocess
 import sys
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -116,12 +117,13 @@ def test_it_only_reads_and_lists_each_kind_once(world, explain):
     audit = world.cluster.audit
 
     def requests(*arguments):
-        mark = audit.mark()
+        mark, began = audit.mark(), datetime.now(UTC)
         explain(*arguments, PATIENT)
         # The server may log a request after it has answered, so a later one marks the end.
         explain("no/end-of-test")
         eventually(lambda: audit.requests(mark, user=USER, name="end-of-test"))
-        return audit.requests(mark, user=USER)
+        # A kind's watch cache answers 429 while it starts, and is asked again.
+        return [r for r in audit.requests(mark, user=USER) if r.received > began and r.code != 429]
 
     listing = requests("-A")
     uris = [each.uri for each in listing if each.resource and each.name != "end-of-test"]

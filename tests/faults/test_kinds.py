@@ -1,5 +1,7 @@
 """Kinds that come, go or fail while the collector and the namespace cleaner depend on them."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests.support.broken_apis import dead_api_service, fragile_kind
@@ -36,7 +38,8 @@ def test_a_crd_created_during_an_outage(start, space, proxy):
 
 def test_a_crd_deleted_during_an_outage(start, space, proxy):
     """Nobody saw the owner go, and there is no kind to ask about it: its dependent is kept."""
-    kind = define(space, new_kind())
+    # The proxy knows a watch by its plural, which no other test's kind may share.
+    kind = define(space, replace(new_kind(), plural="doomedwidgets"))
     config_map(space, "child", space.create(kind, named("owner")))
     start()
     with proxy.outage():

@@ -139,7 +139,9 @@ def leave_work(api, doomed):
 def leave_cluster_work(api):
     """The same for nodes, capacity and storage. Every name has the namespace's in it."""
     here, storage = api.namespace, Storage(api)
-    manual_node(api, here, taints=[no_execute("example.com/closed")])
+    # Not ready, or it would change the topology hints of other namespaces.
+    labels, taints = {"kubernetes.io/os": "linux"}, [no_execute("example.com/closed")]
+    manual_node(api, here, ready="False", labels=labels, taints=taints)
     pod_on(api, here, "intolerant")
     api.delete(kinds.POD, api.create(kinds.POD, pod("unbound", spec=NOWHERE, finalizers=[HOLD])))
     api.create(kinds.DISRUPTION_BUDGET, budget("budget", "web", minAvailable=1))
@@ -150,7 +152,7 @@ def leave_cluster_work(api):
     api.delete(kinds.VOLUME, storage.add_volume("unused", of="unwanted"))
     api.delete(kinds.VOLUME_CLAIM, storage.add_claim("unused"))
     return [
-        ("node-lifecycle", f"patch nodes {here}: .*taints.*"),
+        ("node-lifecycle", f"patch nodes {here}: .*beta.kubernetes.io/os.*"),
         ("ttl", f"patch nodes {here}: .*ttl.*"),
         ("taint-eviction", f"delete pods {here}/intolerant"),
         ("pod-garbage-collector", f"delete pods {here}/unbound"),

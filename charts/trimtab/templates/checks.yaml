@@ -6,9 +6,11 @@
   "daemonset" "it runs the network that they use"
   "deployment" "they belong to a Deployment"
   "job" "the hooks are Jobs"
+  "node-lifecycle" "it notices that their node has failed"
   "replicaset" "they belong to a ReplicaSet"
   "root-ca-certificate-publisher" "they mount kube-root-ca.crt"
   "serviceaccount" "it prepares a namespace for pods"
+  "taint-eviction" "it moves them off a failed node"
 -}}
 {{- $disabled := list -}}
 {{- range .Values.stockControllersDisabled -}}
