@@ -82,7 +82,7 @@ def test_unready_pods_are_set_apart_and_terminating_ones_omitted(api):
     run_pods(api, "unready", script="never-ready")
     run_pods(api, "ready", "leaving", script="stop-after=20s")
     run_pods(api, "finished", script="exit=1", spec={"restartPolicy": "Never"})
-    stray_pod(api, "stray", "no-such-node", "10.1.0.1")
+    stray_pod(api, "stray", f"absent-{api.namespace}", "10.1.0.1")
     api.create(POD, pod("pending", WEB, spec=NOWHERE))
     api.delete(POD, "leaving")
     becomes(lambda: subsets(api), [([8080], ["ready", "stray"], ["unready"])])
@@ -100,8 +100,8 @@ def test_ports_with_the_same_addresses_share_a_subset(api):
 
 
 def test_only_the_primary_family_is_listed(api):
-    stray_pod(api, "both", "no-such-node", "10.1.0.1", "fd00::1")
-    stray_pod(api, "v4", "no-such-node", "10.1.0.2")
+    stray_pod(api, "both", f"absent-{api.namespace}", "10.1.0.1", "fd00::1")
+    stray_pod(api, "v4", f"absent-{api.namespace}", "10.1.0.2")
     api.create(SERVICE, service(ipFamilies=["IPv6", "IPv4"], **DUAL_STACK))
     becomes(lambda: subsets(api), [([8080], ["both"], [])])
     assert web(api)["subsets"][0]["addresses"][0]["ip"] == "fd00::1"

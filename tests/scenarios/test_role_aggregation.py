@@ -43,5 +43,6 @@ def test_the_built_in_roles_are_filled(api):
         return {resource for rule in rules for resource in rule["resources"]}
 
     eventually(lambda: {"pods", "secrets", "roles"} <= resources("admin"))
-    assert resources("view") < resources("edit") < resources("admin")
+    # On a fresh cluster, each role's rules reach the next in a further round.
+    eventually(lambda: set() < resources("view") < resources("edit") < resources("admin"))
     assert "pods" in resources("view") and "secrets" not in resources("view")

@@ -13,6 +13,7 @@ from tests.support.forking import Fork
 from tests.support.objects import CLUSTER_ROLE_BINDING, can_list, named
 from trimtab.model.kinds import (
     ACCESS_REVIEW,
+    AUTOSCALER,
     CLUSTER_ROLE,
     CONFIG_MAP,
     CONTROLLER_REVISION,
@@ -68,6 +69,7 @@ MANAGERS_OWN = [
 """What the election and the secure port need."""
 
 _WORK = [
+    AUTOSCALER,
     RESOURCE_QUOTA,
     DISRUPTION_BUDGET,
     GUARDED_DEPLOYMENT,

@@ -67,7 +67,9 @@ def _with_address(found):
 
 
 def stray_pod(api, name, node, *ips):
-    """A ready pod on a node that is not simulated, and need not exist."""
+    """A ready pod on a node that is not simulated, and need not exist. A missing node's name must
+    be the test's own: its pods are collected 40 s after the first was seen, whoever made that one.
+    """
     api.create(POD, pod(name, WEB, spec={"nodeName": node, "terminationGracePeriodSeconds": 0}))
     status = {
         "phase": "Running",
