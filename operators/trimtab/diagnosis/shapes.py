@@ -300,6 +300,10 @@ class Volume(Specified[VolumeSpec], frozen=True):
     pass
 
 
+class StorageClass(Traced, frozen=True):
+    volume_binding_mode: str = "Immediate"
+
+
 class WebhookRule(Record, frozen=True):
     operations: tuple[str, ...] = ()
     api_groups: tuple[str, ...] = ()
@@ -356,4 +360,5 @@ SHAPES: Mapping[Kind, type[Traced]] = {
     kinds.API_SERVICE: ApiService,
     kinds.VOLUME_CLAIM: Claim,
     kinds.VOLUME: Volume,
+    kinds.STORAGE_CLASS: StorageClass,
 }

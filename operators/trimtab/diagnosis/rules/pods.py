@@ -11,13 +11,14 @@ from trimtab.diagnosis.shapes import (
     ContainerStatus,
     Node,
     Pod,
+    StorageClass,
     last_change,
     latest,
 )
-from trimtab.model.kinds import NODE, POD, VOLUME_CLAIM
+from trimtab.model.kinds import NODE, POD, STORAGE_CLASS, VOLUME_CLAIM
 from trimtab.model.times import parse_time
 from trimtab.model.view import Source
-from trimtab.model.volumes import PROVISIONER, SELECTED_NODE, STORAGE_CLASSES
+from trimtab.model.volumes import PROVISIONER, SELECTED_NODE
 
 _PULL_FAILURES = (
     "ErrImagePull",
@@ -103,10 +104,11 @@ def claim(look: Look, found: Claim) -> Step:
 def _unattended(look: Look, found: Claim) -> list[Cause]:
     """For a Pending claim that has a class, and of which the binder has said nothing."""
     if SELECTED_NODE not in found.metadata.annotations:
-        classes = look.snapshot.glance(STORAGE_CLASSES)
+        classes = look.snapshot.glance(Source(STORAGE_CLASS, StorageClass))
         its_class = classes.named(found.spec.storage_class_name or "")
         # One that waits for its first consumer is Pending by design.
-        if its_class.waits_for_consumer if its_class else not classes.complete:
+        waits = its_class and its_class.volume_binding_mode == "WaitForFirstConsumer"
+        if waits or not (its_class or classes.complete):
             return []
     task = "bind it, or ask its provisioner for a volume"
     return [awaiting(look, "persistentvolume-binder", task, last_change(found))]
