@@ -99,9 +99,12 @@ def test_a_chain_that_is_no_ring_keeps_blocking(api, manager):
     api.delete(CONFIG_MAP, waiting, "Foreground")
     eventually(lambda: terminating(api.get(CONFIG_MAP, "leaf")))
     api.delete(CONFIG_MAP, top, "Foreground")
-    eventually(lambda: terminating(api.get(CONFIG_MAP, "middle")))
-    kept = manager == "trimtab"
-    (stays if kept else becomes)(lambda: api.get(CONFIG_MAP, top) is not None, kept)
+    if manager == "trimtab":
+        eventually(lambda: terminating(api.get(CONFIG_MAP, "middle")))
+        stays(lambda: api.get(CONFIG_MAP, top) is not None, True)
+    else:
+        # Whether `middle` then waits or goes at once is a race.
+        becomes(lambda: api.get(CONFIG_MAP, top), None)
     api.release(CONFIG_MAP, "leaf")
 
 
