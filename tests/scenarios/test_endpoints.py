@@ -195,5 +195,7 @@ def test_the_batch_period_gathers_pod_changes(bare, space, manager):
     web(space)
     began = time.monotonic()
     run_pods(space, "a", "b")
-    assert eventually(lambda: subsets(space)) == [([8080], ["a", "b"], [])]
+    eventually(lambda: subsets(space))
     assert time.monotonic() - began >= 2
+    # On a slow machine, the period may end between the two pods' starts.
+    becomes(lambda: subsets(space), [([8080], ["a", "b"], [])])

@@ -175,7 +175,8 @@ def test_the_flags_limit_a_subset_and_delay_repairs(bare, space, manager):
     publish(space, subset("10.1.0.3", "10.1.0.1", "10.1.0.2"))
     becomes(lambda: mirrored(space), [("IPv4", [8080], {"10.1.0.1": True, "10.1.0.2": True})])
     space.patch(ENDPOINTS, "web", {"subsets": [subset("10.1.0.1")]})
-    becomes(lambda: mirrored(space), ONE, timeout=2)
+    # Stock backs off for a second or more if its cache does not yet show the slice that it made.
+    becomes(lambda: mirrored(space), ONE, timeout=30 if manager == "stock" else 2)
     space.delete(ENDPOINT_SLICE, mirror(space))
     becomes(lambda: mirrored(space), ONE)
     assert time.monotonic() - began >= 3

@@ -39,11 +39,14 @@ def test_packing_prefers_changing_slices_then_the_tightest(bare, space, manager)
     def pods_by_slice():
         return sorted(sorted(e["targetRef"]["name"] for e in s["endpoints"]) for s in slices(space))
 
-    def choose(*names):
-        """Through a new selector, so that all pods come and go in one reconcile."""
+    def mark(layout):
         label = unique("chosen")
-        for name in names:
+        for name in (name for names in layout for name in names):
             space.patch(POD, name, {"metadata": {"labels": {label: "yes"}}})
+        return label
+
+    def choose(label):
+        """Through a new selector, so that all pods come and go in one reconcile."""
         former = dict.fromkeys(space.get(SERVICE, "web")["spec"]["selector"])
         space.patch(SERVICE, "web", {"spec": {"selector": former | {label: "yes"}}})
 
@@ -53,15 +56,18 @@ def test_packing_prefers_changing_slices_then_the_tightest(bare, space, manager)
     start_only(bare, manager, ["endpointslice"], "--max-endpoints-per-slice=4")
     becomes(lambda: sizes(space), [4, 4])
     (a, *_), (e, f, *_) = pods_by_slice()
-    for layout in (
+    layouts = (
         [[a], [e, f]],
         [[a], [e, f, "u"]],
         [[a, "v", "w"], [e, f, "u"]],
         [[a, "x"], [e, f, "u"]],
         [[a, "x"], [e, f, "u"], ["v", "w", "y"]],
         [[e, f, "u"]],
-    ):
-        choose(*(name for names in layout for name in names))
+    )
+    # All labels first: a selector could overtake a fresh label on the way to the manager's caches.
+    labels = [mark(layout) for layout in layouts]
+    for label, layout in zip(labels, layouts, strict=True):
+        choose(label)
         becomes(pods_by_slice, layout)
     space.delete(SERVICE, "web")
     stays(lambda: sizes(space), [3], 0.5)  # No garbage collector runs here.
