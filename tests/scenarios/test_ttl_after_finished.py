@@ -1,5 +1,6 @@
 """ttlSecondsAfterFinished."""
 
+from tests.support.collection import await_collector
 from tests.support.jobs import ELSEWHERE, edit, end_job, job, now
 from tests.support.objects import HOLD, config_map, terminating
 from tests.support.waiting import becomes, eventually, stays
@@ -35,6 +36,7 @@ def test_only_finished_jobs_expire_and_by_their_latest_ttl(api):
 def test_the_deletion_waits_for_dependents_and_is_asked_for_once(cluster, api):
     mark = cluster.audit.mark()
     config_map(api, "result", finished(api, "work", 2000, 1000), finalizers=[HOLD])
+    await_collector(api)
     edit(api, ttlSecondsAfterFinished=0)
     eventually(lambda: terminating(api.get(CONFIG_MAP, "result")))
     edit(api, ttlSecondsAfterFinished=1)
