@@ -185,6 +185,7 @@ def test_failed_pods_are_replaced_ever_more_slowly(cluster, api):
 
 
 def test_pods_become_available_after_min_ready_seconds(api):
-    api.create(DAEMON_SET, daemon_set(pod_template(WEB, spec=ON_ONE_NODE), minReadySeconds=2))
+    api.create(DAEMON_SET, daemon_set(pod_template(WEB, spec=ON_ONE_NODE), minReadySeconds=99))
     counts_become(api, numberReady=1, numberAvailable=0, numberUnavailable=1)
+    edit(api, DAEMON_SET, minReadySeconds=2)
     counts_become(api, numberReady=1, numberAvailable=1, numberUnavailable=0)

@@ -124,6 +124,8 @@ def test_the_reasons_on_the_way(api):
         stalls(api, {"app": 2, "v2": 1})
         rescript(api, next(found for found in api.list(POD) if image_of(found) == "v2"), None)
         stalls(api, {"app": 1, "v2": 2})
+        # A count that arrived later would be progress, and replace the reasons below.
+        becomes(lambda: counts(api), [3, 2, 2, 1])
         becomes(lambda: verdict(api), ("True", "ReplicaSetUpdated"))
     reasons = [condition(found, "Progressing").get("reason") for [found] in history]
     assert next(filter(None, reasons)) == "NewReplicaSetCreated"

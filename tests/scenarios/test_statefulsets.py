@@ -50,6 +50,15 @@ def names_settle(api, *ordinals):
     stays(lambda: api.names(POD), expected, BRIEFLY)
 
 
+def writes_become(cluster, api, mark, expected):
+    def written():
+        writes = pod_writes(cluster, api, mark)
+        # Stock asks again for a deletion that its cache does not show yet.
+        return [*dict.fromkeys(writes)] if cluster.manager == "stock" else writes
+
+    becomes(written, expected)
+
+
 def test_each_pod_has_an_identity(api):
     template = pod_template(WEB, spec={"hostname": "h", "subdomain": "s"}, annotations={"a": "b"})
     owner = start(api, STATEFUL_SET, stateful_set(2, template))
@@ -86,14 +95,15 @@ def test_pods_start_upwards_and_stop_downwards(cluster, api):
     edit(api, STATEFUL_SET, replicas=0)
     completes(api, STATEFUL_SET)
     expected = [*(f"create web-{n}" for n in "012"), *(f"delete web-{n}" for n in "210")]
-    becomes(lambda: pod_writes(cluster, api, mark), expected)
+    writes_become(cluster, api, mark, expected)
 
 
 def test_a_pod_waits_for_its_predecessor_to_be_available(api):
-    api.create(STATEFUL_SET, stateful_set(2, pod_template(WEB, "never-ready"), minReadySeconds=2))
+    api.create(STATEFUL_SET, stateful_set(2, pod_template(WEB, "never-ready"), minReadySeconds=99))
     names_settle(api, 0)
     rescript(api, "web-0", None)
     counts_become(api, readyReplicas=1, availableReplicas=0)
+    edit(api, STATEFUL_SET, minReadySeconds=2)
     second = eventually(lambda: api.get(POD, "web-1"))
     [ready] = [c for c in api.get(POD, "web-0")["status"]["conditions"] if c["type"] == "Ready"]
     times = ready["lastTransitionTime"], second["metadata"]["creationTimestamp"]
@@ -165,7 +175,7 @@ def test_ordinals_count_from_their_start(cluster, api):
     assert [made["metadata"]["labels"][POD_INDEX] for made in api.list(POD)] == ["5", "6"]
     mark = cluster.audit.mark()
     edit(api, STATEFUL_SET, ordinals={"start": 6})
-    becomes(lambda: pod_writes(cluster, api, mark), ["create web-7", "delete web-5"])
+    writes_become(cluster, api, mark, ["create web-7", "delete web-5"])
 
 
 def test_only_pods_with_a_members_name_are_adopted(api):
