@@ -1,6 +1,7 @@
 """Kinds of API objects and their addresses."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from urllib.parse import quote
 
 
@@ -40,10 +41,15 @@ class Kind:
         for segment in segments:
             if not is_addressable(segment):
                 raise ValueError(f"{segment!r} cannot be part of the address of {self}")
-        return "/" + "/".join(quote(segment, safe="") for segment in segments)
+        return "/" + "/".join(map(_escaped, segments))
 
     def __str__(self) -> str:
         return f"{self.plural}.{self.group}" if self.group else self.plural
+
+
+@lru_cache(maxsize=1024)
+def _escaped(segment: str) -> str:
+    return quote(segment, safe="")
 
 
 def is_addressable(name: str) -> bool:

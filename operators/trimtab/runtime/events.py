@@ -81,7 +81,8 @@ class Recorder:
         known = history.by_message
         combine = message not in known and len(known) >= _COMBINE_FROM - 1
         now = format_time(datetime.now(UTC))
-        series = known.setdefault(None if combine else message, _Series.begin(event, now))
+        if (series := known.get(slot := None if combine else message)) is None:
+            series = known[slot] = _Series.begin(event, now)
         series.count += 1
         series.last_seen = now
         series.message = _COMBINED + message if combine else message
