@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from tests.bench import delays, deletion, explain, growth, replicas, rollouts, startup, steady
-from tests.bench.figures import Results
+from tests.bench.figures import THROTTLED, Results
 from tests.bench.trial import start_trial
 
 WORKS = {
@@ -18,6 +18,7 @@ WORKS = {
 parser = argparse.ArgumentParser(prog="python -m tests.bench", description=__doc__)
 parser.add_argument("works", nargs="*", metavar="WORK", help=f"of {', '.join(WORKS)}; default all")
 parser.add_argument("--rounds", type=int, default=3)
+parser.add_argument("--unthrottled", action="store_true", help="leave out stock on its defaults")
 parser.add_argument("--json", type=Path, help="write the JSON to this file instead")
 parser.add_argument(
     "--profile", type=Path, metavar="DIR", help="run only Trimtab, and put its CPU profiles here"
@@ -31,6 +32,7 @@ if arguments.rounds < 1:
 results = Results()
 for work in [WORKS[name] for name in arguments.works or WORKS]:
     contenders = ["trimtab"] if arguments.profile else work.contenders
+    contenders = [name for name in contenders if name != THROTTLED or not arguments.unthrottled]
     for number in range(arguments.rounds):
         # Whoever goes first may find the machine in another state.
         for contender in reversed(contenders) if number % 2 else contenders:
