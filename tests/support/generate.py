@@ -25,7 +25,7 @@ _RBAC_HEADER = """\
 #   --controllers=* --use-service-account-credentials --service-account-namespace=trimtab
 """
 # Stock has none of these flags, or has them with another default. Only they get a row of their own.
-_UNLIKE_STOCK = """
+UNLIKE_STOCK = """
     controllers stock_controllers_disabled context kube_api_qps kube_api_burst dry_run dry_run_delay
     leader_elect_resource_name service_account_namespace bind_address profiling
     slow_down_on_rejection retry_on_quota_change spread_on_scale_down accept_altered_templates
@@ -124,7 +124,7 @@ def _listed(fields):
 
 def _flags_unlike_stock():
     yield from ["Flag | Default | Meaning", "--- | --- | ---"]
-    for field in _UNLIKE_STOCK.split():
+    for field in UNLIKE_STOCK.split():
         flag = FLAGS[field]
         default = f"`{flag.default}`" if flag.default else ""
         yield f"{_listed([field])} | {default} | {flag.help.replace('*', '&ast;')}"
@@ -132,7 +132,7 @@ def _flags_unlike_stock():
 
 def _flags_like_stock():
     yield from ["For | Flags", "--- | ---"]
-    alike = [field for field in FLAGS if field not in _UNLIKE_STOCK.split()]
+    alike = [field for field in FLAGS if field not in UNLIKE_STOCK.split()]
     for group in reversed(Options.__bases__):
         if fields := [field for field in alike if hasattr(group, field)]:
             yield f"{_AREAS[group.__name__]} | {_listed(fields)}"

@@ -7,6 +7,7 @@ import click
 import pytest
 from click.testing import CliRunner
 
+from tests.support.generate import UNLIKE_STOCK
 from trimtab.cli import trimtab
 from trimtab.cli.run import given_flags, run
 from trimtab.model.errors import UserError
@@ -42,6 +43,10 @@ def parse(*words):
 
 def test_each_flag_is_either_implemented_or_said_to_be_lacking(stock):
     assert sorted(LACKING) == sorted(stock.keys() - FLAGS.keys())
+
+
+def test_the_manual_sets_apart_exactly_the_flags_that_are_not_as_stocks(stock):
+    assert set(UNLIKE_STOCK.split()) == FLAGS.keys() - stock.keys() | OTHER_DEFAULTS
 
 
 def test_switches_lists_and_defaults_are_stocks(stock):
