@@ -9,10 +9,10 @@ from trimtab.controllers.resourcequota.amounts import ONE, Usage, add, amount, r
 from trimtab.model.objects import Object, Record
 from trimtab.model.pods import Resources
 from trimtab.model.quotas import Scope
+from trimtab.model.volumes import BETA_CLASS
 
 OF_STORAGE_CLASS = ".storageclass.storage.k8s.io/"
 OF_DEVICE_CLASS = ".deviceclass.resource.k8s.io/devices"
-_BETA_CLASS = "volume.beta.kubernetes.io/storage-class"
 # The most that one claim can be given, and so the price of asking for all.
 _ALL_DEVICES = 32
 
@@ -43,7 +43,7 @@ def volume_usage(claim: VolumeClaim, _now: datetime) -> Usage:
     sizes = (claim.spec.resources.requests, claim.status.allocated_resources)
     size = Decimal(math.ceil(max(amount(each.get("storage", "0")) for each in sizes)))
     usage = {"persistentvolumeclaims": ONE, "requests.storage": size}
-    if class_ := claim.metadata.annotations.get(_BETA_CLASS, claim.spec.storage_class_name):
+    if class_ := claim.metadata.annotations.get(BETA_CLASS, claim.spec.storage_class_name):
         usage |= {f"{class_}{OF_STORAGE_CLASS}{name}": value for name, value in usage.items()}
     return usage | {"count/persistentvolumeclaims": ONE}
 

@@ -13,11 +13,10 @@ from trimtab.model.placement import NO_EXECUTE, NOT_READY, UNREACHABLE, Taint
 from trimtab.model.pods import BY_NODE, Pod
 from trimtab.model.times import parse_time
 from trimtab.model.view import Reader
+from trimtab.shared.expiry import wake_within
 from trimtab.shared.pod_status import DISRUPTION_TARGET, set_condition
 
 _REASON = "TaintManagerEviction"
-# A toleration may be for longer than a timer can count.
-_LONGEST_WAIT = 3600.0
 
 
 def deadline(pod: Pod, taint: Taint, first_seen: float) -> float:
@@ -111,7 +110,7 @@ class Evictor:
             return Plan([cancelled] if was_counting else [])
         if left > 0:
             self._counting_down.add(key)
-            return Plan(wake_after=min(left, _LONGEST_WAIT))
+            return Plan(wake_after=wake_within(left))
         return Plan(_eviction(pod, now))
 
     def _due(self, pod: Pod, node: Node) -> float:
