@@ -2,20 +2,17 @@
 
 from collections.abc import Mapping
 from decimal import Decimal
-from functools import lru_cache
+from string import ascii_letters
 
-from trimtab.model.quantities import parse_quantity
+from trimtab.model.quantities import parse_quantity, spell_quantity
 
 Usage = Mapping[str, Decimal]
 
 ZERO, ONE = Decimal(0), Decimal(1)
 # Keeps sums exact: a pod may ask for 1e99.
 LARGEST = Decimal(2**63 - 1)
-_DECIMAL = ("n", "u", "m", "", "k", "M", "G", "T", "P", "E")
-_BINARY = ("", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei")
 
 
-@lru_cache(maxsize=1024)
 def amount(text: str) -> Decimal:
     return min(parse_quantity(text), LARGEST)
 
@@ -37,19 +34,7 @@ def raise_to(total: dict[str, Decimal], least: Usage) -> dict[str, Decimal]:
 
 
 def spell(name: str, value: Decimal) -> str:
-    """In a form that the server keeps. Bytes get whichever of `1Gi` and `1G` has fewer digits."""
-    if not value:
-        return "0"
-    forms = [_with_suffix(int(value.scaleb(9)), 1000, _DECIMAL)]
+    """Bytes get whichever of `1Gi` and `1G` has the smaller number."""
     is_bytes = name.endswith(("memory", "storage")) or "hugepages-" in name
-    if is_bytes and value % 1024 == 0:
-        forms.insert(0, _with_suffix(int(value), 1024, _BINARY))
-    number, suffix = min(forms, key=lambda form: form[0])
-    return f"{number}{suffix}"
-
-
-def _with_suffix(number: int, base: int, suffixes: tuple[str, ...]) -> tuple[int, str]:
-    step = 0
-    while number % base == 0 and step < len(suffixes) - 1:
-        number, step = number // base, step + 1
-    return number, suffixes[step]
+    forms = spell_quantity(value, binary=is_bytes), spell_quantity(value)
+    return min(forms, key=lambda form: int(form.rstrip(ascii_letters)))
