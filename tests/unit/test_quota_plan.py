@@ -9,12 +9,7 @@ from tests.support.capacity import container, idle_pod, quota, volume_claim
 from tests.support.objects import named
 from tests.support.set_world import NOW
 from trimtab.controllers.resourcequota.amounts import amount, amounts, spell
-from trimtab.controllers.resourcequota.claims import (
-    DeviceClaim,
-    VolumeClaim,
-    device_usage,
-    volume_usage,
-)
+from trimtab.controllers.resourcequota.claims import DeviceClaim, device_usage, volume_usage
 from trimtab.controllers.resourcequota.meters import meter_of
 from trimtab.controllers.resourcequota.plan import Count, History, plan
 from trimtab.controllers.resourcequota.pods import pod_usage
@@ -22,6 +17,7 @@ from trimtab.model.pods import Pod
 from trimtab.model.quotas import Quota, Scope
 from trimtab.model.served import Served
 from trimtab.model.times import format_time
+from trimtab.model.volumes import Claim
 
 PERIOD = 300
 
@@ -156,7 +152,7 @@ def test_overhead_adds_to_requests_and_to_the_limits_that_there_are():
 def test_a_claim_pays_for_what_was_allocated_in_whole_bytes_under_its_annotated_class():
     body = volume_claim("a", "1", storageClassName="new")
     body["metadata"]["annotations"] = {"volume.beta.kubernetes.io/storage-class": "old"}
-    claim = VolumeClaim.from_json(body | {"status": {"allocatedResources": {"storage": "2500m"}}})
+    claim = Claim.from_json(body | {"status": {"allocatedResources": {"storage": "2500m"}}})
     assert volume_usage(claim, NOW)["old.storageclass.storage.k8s.io/requests.storage"] == 3
 
 

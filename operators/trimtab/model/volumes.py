@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from trimtab.model.kinds import STORAGE_CLASS, VOLUME, VOLUME_CLAIM
 from trimtab.model.objects import Key, Object, Record, Whole
-from trimtab.model.pods import Pod, PodVolume
+from trimtab.model.pods import Pod, PodVolume, Resources
 from trimtab.model.selectors import Selector
 from trimtab.model.view import Index, Source
 
@@ -37,19 +37,25 @@ class Terms(Record, frozen=True):
     volume_mode: str = "Filesystem"
 
 
-class Resources(Record, frozen=True):
-    requests: Mapping[str, str] = {}
-
-
 class ClaimSpec(Terms, frozen=True):
     resources: Resources = Resources()
     selector: Selector | None = None
     volume_name: str = ""
 
 
+class Modification(Record, frozen=True):
+    target_volume_attributes_class_name: str = ""
+
+
+class ClaimStatus(Phased, frozen=True):
+    allocated_resources: Mapping[str, str] = {}
+    current_volume_attributes_class_name: str | None = None
+    modify_volume_status: Modification = Modification()
+
+
 class Claim(Whole, frozen=True):
     spec: ClaimSpec = ClaimSpec()
-    status: Phased = Phased()
+    status: ClaimStatus = ClaimStatus()
 
     @property
     def class_name(self) -> str | None:

@@ -1,15 +1,13 @@
 """What claims for volumes and for devices take from a quota."""
 
 import math
-from collections.abc import Mapping
 from datetime import datetime
 from decimal import Decimal
 
 from trimtab.controllers.resourcequota.amounts import ONE, Usage, add, amount, raise_to
 from trimtab.model.objects import Object, Record
-from trimtab.model.pods import Resources
 from trimtab.model.quotas import Scope
-from trimtab.model.volumes import BETA_CLASS
+from trimtab.model.volumes import Claim
 
 OF_STORAGE_CLASS = ".storageclass.storage.k8s.io/"
 OF_DEVICE_CLASS = ".deviceclass.resource.k8s.io/devices"
@@ -17,38 +15,17 @@ OF_DEVICE_CLASS = ".deviceclass.resource.k8s.io/devices"
 _ALL_DEVICES = 32
 
 
-class _VolumeSpec(Record, frozen=True):
-    resources: Resources = Resources()
-    storage_class_name: str = ""
-    volume_attributes_class_name: str = ""
-
-
-class _Modification(Record, frozen=True):
-    target_volume_attributes_class_name: str = ""
-
-
-class _VolumeStatus(Record, frozen=True):
-    allocated_resources: Mapping[str, str] = {}
-    current_volume_attributes_class_name: str = ""
-    modify_volume_status: _Modification = _Modification()
-
-
-class VolumeClaim(Object, frozen=True):
-    spec: _VolumeSpec = _VolumeSpec()
-    status: _VolumeStatus = _VolumeStatus()
-
-
-def volume_usage(claim: VolumeClaim, _now: datetime) -> Usage:
+def volume_usage(claim: Claim, _now: datetime) -> Usage:
     # A request that was lowered after a failed expansion may still be given the larger size.
     sizes = (claim.spec.resources.requests, claim.status.allocated_resources)
     size = Decimal(math.ceil(max(amount(each.get("storage", "0")) for each in sizes)))
     usage = {"persistentvolumeclaims": ONE, "requests.storage": size}
-    if class_ := claim.metadata.annotations.get(BETA_CLASS, claim.spec.storage_class_name):
+    if class_ := claim.class_name:
         usage |= {f"{class_}{OF_STORAGE_CLASS}{name}": value for name, value in usage.items()}
     return usage | {"count/persistentvolumeclaims": ONE}
 
 
-def volume_in_scope(claim: VolumeClaim, scope: Scope) -> bool:
+def volume_in_scope(claim: Claim, scope: Scope) -> bool:
     classes = (
         claim.spec.volume_attributes_class_name,
         claim.status.current_volume_attributes_class_name,

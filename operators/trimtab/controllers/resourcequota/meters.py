@@ -8,20 +8,14 @@ from typing import Any
 
 from trimtab.controllers.resourcequota import claims, pods
 from trimtab.controllers.resourcequota.amounts import ONE, Usage
-from trimtab.model.kinds import (
-    CONFIG_MAP,
-    REPLICATION_CONTROLLER,
-    RESOURCE_QUOTA,
-    SECRET,
-    VOLUME_CLAIM,
-    Kind,
-)
+from trimtab.model.kinds import CONFIG_MAP, REPLICATION_CONTROLLER, RESOURCE_QUOTA, SECRET, Kind
 from trimtab.model.objects import Object
 from trimtab.model.pods import PODS
 from trimtab.model.quotas import Scope
 from trimtab.model.served import Served
 from trimtab.model.services import SERVICES, Service
 from trimtab.model.view import Source
+from trimtab.model.volumes import VOLUME_CLAIMS
 
 
 @dataclass(frozen=True)
@@ -57,9 +51,7 @@ def _counter(kind: Kind) -> Meter:
 
 _PODS = Meter(PODS, pods.pod_usage, pods.pod_in_scope, pods.free_from)
 _SERVICES = Meter(SERVICES, _service_usage)
-_VOLUMES = Meter(
-    Source(VOLUME_CLAIM, claims.VolumeClaim), claims.volume_usage, claims.volume_in_scope
-)
+_VOLUMES = Meter(VOLUME_CLAIMS, claims.volume_usage, claims.volume_in_scope)
 _OF_A_CLASS = ("persistentvolumeclaims", "requests.storage")
 _BY_NAME = {
     **dict.fromkeys(("services", "count/services"), _SERVICES),
