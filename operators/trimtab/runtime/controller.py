@@ -74,6 +74,7 @@ class Wiring(Generic[K]):
         self.required: list[Feed[Any]] = []
         """No key is reconciled unless all of these are synced."""
         self.subjects: list[Store[Any]] = []
+        """The Event recorder forgets an object when it leaves one of these."""
         self.resyncs: list[Callable[[], None]] = []
         self.preparations: list[asyncio.Task[None]] = []
         self.describe: Callable[[K], str] = str
@@ -88,11 +89,15 @@ class Wiring(Generic[K]):
 
     def subject(self: "Wiring[Key]", source: Source[T], *indexes: Index[Any]) -> Reader[T]:
         """A store whose objects are the controller's keys."""
-        store = self.read(source, *indexes)
-        self.subjects.append(self._require(source).store)
+        store = self.read_subject(source, *indexes)
         self.on_change(source, lambda old, new: [obj.key for obj in (old, new) if obj])
         self.on_resync(lambda: [obj.key for obj in store])
         return store
+
+    def read_subject(self, source: Source[T], *indexes: Index[Any]) -> Reader[T]:
+        """As `subject`, for a controller that queues the keys in a way of its own."""
+        self.subjects.append(self._require(source).store)
+        return self.read(source, *indexes)
 
     def read(self, source: Source[T], *indexes: Index[Any]) -> Reader[T]:
         feed = self._require(source)

@@ -46,7 +46,7 @@ Work = Key | MarkedPod
 class Keeper:
     def __init__(self, wiring: Wiring[Work]) -> None:
         self._wiring = wiring
-        self._budgets = wiring.read(BUDGETS, BY_SELECTOR, BY_LABEL)
+        self._budgets = wiring.read_subject(BUDGETS, BY_SELECTOR, BY_LABEL)
         self._pods = wiring.read(PODS, BY_LABEL)
         self._owners = Owners({source.kind: wiring.read(source) for source in WORKLOADS})
         self._consulted: dict[Key, set[str]] = {}

@@ -39,7 +39,7 @@ class Scaler:
         self._wiring = wiring
         self._options = wiring.options
         self._period = wiring.options.horizontal_pod_autoscaler_sync_period
-        self._autoscalers = wiring.read(AUTOSCALERS)
+        self._autoscalers = wiring.read_subject(AUTOSCALERS)
         self._pods = wiring.read(PODS, BY_LABEL)
         self._server = Server(wiring.client, self._period)
         self._claims = Claims()

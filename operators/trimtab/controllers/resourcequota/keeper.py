@@ -44,7 +44,7 @@ class _Watch:
 class Keeper:
     def __init__(self, wiring: Wiring[Key]) -> None:
         self._wiring = wiring
-        self._quotas = wiring.read(QUOTAS, BY_NAMESPACE)
+        self._quotas = wiring.read_subject(QUOTAS, BY_NAMESPACE)
         self._accounts: dict[Key, _Account] = {}
         self._watches: dict[Meter, _Watch] = {}
         self._discovery_awaited_until: float | None = None
