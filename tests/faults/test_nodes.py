@@ -136,3 +136,17 @@ def test_nothing_is_deleted_or_given_out_twice_on_a_stale_view(bare, fleet, prox
     assert fleet.get(POD, "orphan")["status"]["phase"] == "Failed"
     assert disruption(fleet, "orphan") == "DeletionByPodGC"
     assert disruption(fleet, "intolerant") is None
+
+
+def test_node_ipam_watches_the_nodes_only_when_it_gives_out_ranges(bare, fleet):
+    mark, account = bare.audit.mark(), bare.account_for("node-ipam")
+    alone = {"controllers": ["node-ipam"], "kubeconfig": bare.kubeconfig_of(account)}
+    idle = bare.start_trimtab(**alone)
+    assert "controller node-ipam is off: there is no --allocate-node-cidrs" in idle.output()
+    user = f"system:serviceaccount:kube-system:{account}"
+    stays(lambda: {each.resource for each in bare.audit.requests(mark, user=user)}, {"", "leases"})
+    idle.kill()
+
+    bare.start_trimtab("--allocate-node-cidrs", "--cluster-cidr=10.0.0.0/24", **alone)
+    manual_node(fleet, "new")
+    becomes(lambda: fleet.get(NODE, "new")["spec"].get("podCIDR"), "10.0.0.0/24")
