@@ -176,7 +176,7 @@ class _Run:
 
     def _owner_of(self, obj: Object) -> list[Key]:
         kind, owner = self._subjects.kind, obj.controller
-        if owner and (owner.api_version.rpartition("/")[0], owner.kind) == (kind.group, kind.name):
+        if owner and owner.is_to(kind):
             return [Key(obj.metadata.namespace if kind.namespaced else "", owner.name)]
         return []
 

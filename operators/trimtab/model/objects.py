@@ -38,6 +38,10 @@ class OwnerReference(Record, frozen=True):
     controller: bool | None = None
     block_owner_deletion: bool | None = None
 
+    def is_to(self, kind: Kind) -> bool:
+        """In any version of the kind."""
+        return (self.api_version.rpartition("/")[0], self.kind) == (kind.group, kind.name)
+
 
 class Metadata(Record, frozen=True):
     name: str = ""

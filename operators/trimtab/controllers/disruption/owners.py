@@ -37,7 +37,7 @@ class Owners:
                 sizes.uncached.append(reference)
                 continue
             above = owner.controller
-            if above and _names(reference, REPLICA_SET) and _names(above, DEPLOYMENT):
+            if above and reference.is_to(REPLICA_SET) and above.is_to(DEPLOYMENT):
                 sizes.consulted.add(above.uid)
                 owner = self._cached(namespace, above) or owner
             sizes.replicas[owner.uid] = owner.spec.replicas
@@ -45,11 +45,7 @@ class Owners:
 
     def _cached(self, namespace: str, reference: OwnerReference) -> Workload | None:
         for kind, store in self.stores.items():
-            if _names(reference, kind):
+            if reference.is_to(kind):
                 found = store.get(Key(namespace, reference.name))
                 return found if found is not None and found.uid == reference.uid else None
         return None
-
-
-def _names(reference: OwnerReference, kind: Kind) -> bool:
-    return (reference.api_version.rpartition("/")[0], reference.kind) == (kind.group, kind.name)
