@@ -38,6 +38,7 @@ def test_two_replicas_with_the_rights_of_one_namespace_beside_stock(bare, space,
     command = [*KOPF, "run", "-n", space.namespace, tmp_path / "mine.py"]
     variables = {"KUBECONFIG": str(tenant("configmaps", "leases")), "PYTHONUNBUFFERED": "1"}
     variables["TRIMTAB_LEADER_ELECT_RETRY_PERIOD"] = "200ms"
+    variables["TRIMTAB_DRY_RUM"] = "true"
     eventually(lambda: system.get(LEASE, "kube-controller-manager"))
     replicas = {n: bare.processes.start("kopf", command, variables | {"REPLICA": n}) for n in "ab"}
     for child in replicas.values():
@@ -54,6 +55,7 @@ def test_two_replicas_with_the_rights_of_one_namespace_beside_stock(bare, space,
         replicas[name].process.send_signal(signal.SIGTERM)
         assert replicas[name].process.wait(15) == 0
         assert "Traceback" not in replicas[name].output()
+        assert replicas[name].output().count("unknown variable TRIMTAB_DRY_RUM") == 1
     assert "no kubeconfig at" in refusal(command, KUBECONFIG=str(tmp_path / "absent"))
 
 

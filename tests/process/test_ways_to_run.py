@@ -52,7 +52,7 @@ def await_stock(bare):
     ids=["one", "two", "all", "all-but-one"],
 )
 def test_kopf_run(bare, space, arguments, variables, runs_accounts):
-    child = kopf_run(bare, *arguments, **variables)
+    child = kopf_run(bare, *arguments, **variables, TRIMTAB_DRY_RUM="true")
     body = replicas(REPLICA_SET, "web", 2) | named("web", finalizers=[KOPF_FINALIZER])
     space.create(REPLICA_SET, body)
     becomes(lambda: space.get(REPLICA_SET, "web")["status"].get("readyReplicas"), 2)
@@ -64,6 +64,7 @@ def test_kopf_run(bare, space, arguments, variables, runs_accounts):
     child.process.send_signal(signal.SIGTERM)
     assert child.process.wait(10) == 0
     assert "Traceback" not in child.output()
+    assert child.output().count("ignoring the unknown variable TRIMTAB_DRY_RUM") == 1
 
 
 def test_controllers_share_one_watch_per_kind(bare):

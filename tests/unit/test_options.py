@@ -41,11 +41,11 @@ def test_an_empty_list_of_finalizer_resources_is_not_the_default():
             read(text)
 
 
-def test_a_misspelt_variable_is_named(caplog):
-    read_options({"TRIMTAB_CONTROLERS": "*", "TRIMTAB_SERVICE_HOST": "set by Kubernetes"})
-    assert caplog.messages == [
-        "ignoring the unknown variable TRIMTAB_CONTROLERS: did you mean TRIMTAB_CONTROLLERS?"
-    ]
+def test_a_misspelt_variable_is_named():
+    options = read_options({"TRIMTAB_CONTROLERS": "*", "TRIMTAB_SERVICE_HOST": "set by Kubernetes"})
+    assert options.warnings == (
+        "ignoring the unknown variable TRIMTAB_CONTROLERS: did you mean TRIMTAB_CONTROLLERS?",
+    )
 
 
 def test_selection():

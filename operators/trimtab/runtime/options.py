@@ -2,7 +2,7 @@
 
 import dataclasses
 import difflib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from trimtab.model.errors import UserError
@@ -17,7 +17,6 @@ from trimtab.runtime.flags.quotas import QuotaFlags
 from trimtab.runtime.flags.serving import ServingFlags
 from trimtab.runtime.flags.storage import StorageFlags
 from trimtab.runtime.flags.workloads import WorkloadFlags
-from trimtab.runtime.logs import log
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class Options(
     """`--help` lists the last group first."""
 
     warnings: tuple[str, ...] = ()
-    """Of the flags that were given and have no effect. They wait until the logs are set up."""
+    """Of the flags and variables that have no effect. They wait until the logs are set up."""
 
 
 FLAGS: dict[str, Flag] = {
@@ -69,14 +68,13 @@ def read_options(environment: Mapping[str, str], flags: Mapping[str, str] | None
                 warnings.append(f"{origin} has no effect: {LACKING[field].instead}")
         except ValueError as error:
             raise UserError(f"invalid value {value!r} for {origin}: {error}") from None
-    _warn_of_misspelt_variables(environment)
-    return Options(**values, warnings=tuple(warnings))
+    return Options(**values, warnings=(*warnings, *_misspelt_variables(environment)))
 
 
-def _warn_of_misspelt_variables(environment: Mapping[str, str]) -> None:
+def _misspelt_variables(environment: Mapping[str, str]) -> Iterator[str]:
     # Not an error: a Service named "trimtab" gives its pods TRIMTAB_PORT and the like.
     known = [variable_name(field) for field in (*FLAGS, *LACKING)]
     for name in environment:
         if name.startswith("TRIMTAB_") and name not in known:
             for close in difflib.get_close_matches(name, known, n=1, cutoff=0.88):
-                log.warning("ignoring the unknown variable %s: did you mean %s?", name, close)
+                yield f"ignoring the unknown variable {name}: did you mean {close}?"
