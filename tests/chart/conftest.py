@@ -17,6 +17,9 @@ def cluster():
 
 @pytest.fixture
 def no_crds(cluster):
+    """Afterwards too: a release would keep a foreign CRD, and wait for a hook over an older one."""
+    remove_crds(cluster.api)
+    yield
     remove_crds(cluster.api)
 
 

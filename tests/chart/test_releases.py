@@ -29,6 +29,7 @@ from tests.support.objects import (
     is_ready,
     named,
     pod,
+    terminating,
 )
 from tests.support.secure_port import SecurePort
 from tests.support.waiting import becomes, eventually
@@ -164,15 +165,22 @@ def test_uninstalling_releases_our_finalizers_and_deletes_no_workload(cluster, h
     held = config_map(api, "held", labels=policy.labels, finalizers=[HOLD])
     becomes(lambda: len(api.get(CONFIG_MAP, held)["metadata"]["finalizers"]), 2)
     becomes(lambda: len(active_pods(api)), 3)
-    pods = api.names(POD)
+    pods, own = api.names(POD), api.within(helm.namespace)
+
+    def replicas():
+        return own.list(POD, "app.kubernetes.io/component=manager")
+
+    # Only a pod that has started takes its time to stop, and so keeps the hook waiting.
+    becomes(lambda: list(map(is_ready, replicas())), [True, True])
 
     def stop_with_its_pods():
         becomes(lambda: deployment_of(cluster, helm)["spec"]["replicas"], 0, timeout=90)
         manager.process.terminate()
         manager.process.wait(30)
         assert len(api.get(CONFIG_MAP, held)["metadata"]["finalizers"]) == 2
-        own = api.within(helm.namespace)
-        for replica in own.list(POD, "app.kubernetes.io/component=manager"):
+        # Any sooner, and their ReplicaSet would replace them.
+        eventually(lambda: all(map(terminating, replicas())))
+        for replica in replicas():
             own.delete(POD, replica, grace=0)
 
     with ThreadPoolExecutor() as pool:
@@ -182,7 +190,7 @@ def test_uninstalling_releases_our_finalizers_and_deletes_no_workload(cluster, h
 
     assert api.get(CONFIG_MAP, held)["metadata"]["finalizers"] == [HOLD]
     assert "finalizers" not in policy.get()["metadata"]
-    becomes(lambda: cluster.api.within(helm.namespace).list(POD), [])
+    becomes(lambda: own.list(POD), [])
     left = [*api.names(CLUSTER_ROLE), *api.names(CLUSTER_ROLE_BINDING)]
     assert [name for name in left if helm.namespace in name] == []
     assert not_current(api) == []
