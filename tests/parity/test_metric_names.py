@@ -3,8 +3,18 @@
 from tests.support.cluster import start_cluster
 from tests.support.secure_port import SecurePort
 from tests.support.waiting import becomes
+from trimtab.runtime.catalog import select, stock_names
 
 SHARED = ("workqueue_", "rest_client_request", "leader_election_master_status")
+TERMS = ["*", "bootstrap-signer", "token-cleaner"]
+CONTROLLERS = select(TERMS).names
+RANGES = ["--allocate-node-cidrs", "--cluster-cidr=10.128.0.0/16"]
+# Stock's cleaner works without a queue, and three of its queues count no retries.
+OWN_QUEUE = "certificate_cleaner"
+OWN_SERIES = {
+    ("workqueue_retries_total", queue, frozenset({"name"}))
+    for queue in ("claims", "node_lifecycle_controller", "noexec_taint_pod")
+}
 
 
 def series(port, token):
@@ -15,19 +25,25 @@ def series(port, token):
     }
 
 
+def queues(found):
+    return {queue for metric, queue, _ in found if metric == "workqueue_depth"}
+
+
 def test_our_series_are_among_stocks():
     with start_cluster(nodes=0) as cluster:
         ours, stocks = SecurePort(cluster), SecurePort(cluster)
         token = ours.token_for("/metrics")
-        trimtab = cluster.start_trimtab("--leader-elect", *ours.flags)
+        trimtab = cluster.start_trimtab(
+            "--leader-elect", *ours.flags, *RANGES, *cluster.plane.key_flags, controllers=TERMS
+        )
         expected = series(ours, token)
-        assert len(expected) > 100
+        assert {stock_names(each).queue for each in CONTROLLERS} <= queues(expected)
         trimtab.process.terminate()
         checks = [
             f"--{x}-kubeconfig={cluster.plane.kubeconfig}"
             for x in ("authentication", "authorization")
         ]
-        cluster.start_stock(
-            *stocks.flags, *checks, "--bind-address=127.0.0.1", "--authentication-skip-lookup"
-        )
-        becomes(lambda: expected - series(stocks, token), set())
+        checks += ["--bind-address=127.0.0.1", "--authentication-skip-lookup"]
+        cluster.start_stock(*stocks.flags, *checks, *RANGES, controllers=CONTROLLERS)
+        shared = {each for each in expected - OWN_SERIES if each[1] != OWN_QUEUE}
+        becomes(lambda: shared - series(stocks, token), set())

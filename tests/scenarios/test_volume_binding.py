@@ -21,6 +21,7 @@ from tests.support.storage import (
     mounting,
 )
 from tests.support.waiting import becomes, eventually, stays
+from trimtab.controllers.persistentvolume_binder.in_tree import SUCCESSORS
 from trimtab.model.kinds import POD, STATEFUL_SET, VOLUME, VOLUME_CLAIM
 
 EBS, EBS_DRIVER = "kubernetes.io/aws-ebs", "ebs.csi.aws.com"
@@ -110,11 +111,15 @@ def test_what_a_user_has_paired_is_bound_if_it_fits(api, storage):
 
 def test_a_provisioner_is_asked_and_its_spare_volume_is_released(api, storage):
     storage.add_class()
-    storage.add_class("old", EBS)
+    drivers = {"main": DRIVER}
+    for plugin, driver in SUCCESSORS.items():
+        name = plugin.removeprefix("kubernetes.io/")
+        storage.add_class(name, plugin)
+        drivers[name] = driver
     storage.add_class("local", "kubernetes.io/no-provisioner")
-    for name in ("main", "old", "local", "absent"):
+    for name in (*drivers, "local", "absent"):
         storage.add_claim(name, of=name)
-    for name, driver in [("main", DRIVER), ("old", EBS_DRIVER)]:
+    for name, driver in drivers.items():
         eventually(lambda name=name: api.events(name, "ExternalProvisioning"))
         beta = "volume.beta.kubernetes.io/storage-provisioner"
         assert annotations(storage.claim(name)) == {PROVISIONER: driver, beta: driver}

@@ -141,7 +141,7 @@ _IRREGULAR = {
     "serviceaccount": StockNames(
         "service-account-controller", "serviceaccount", "service-account-controller"
     ),
-    "serviceaccount-token": StockNames("", "serviceaccount_tokens_secret", "tokens-controller"),
+    "serviceaccount-token": StockNames("", "serviceaccount_tokens_service", "tokens-controller"),
     "taint-eviction": StockNames(
         "node-controller", "noexec_taint_pod", "taint-eviction-controller"
     ),
