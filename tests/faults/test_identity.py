@@ -3,18 +3,20 @@
 from tests.support.identity import (
     Outside,
     data_of,
+    decide,
     from_now,
     granted,
     node,
     outcome,
     request,
     role,
+    signatures,
     token_secret,
 )
 from tests.support.objects import named
 from tests.support.proxy import calls
 from tests.support.waiting import becomes, eventually, stays
-from trimtab.model.kinds import CLUSTER_ROLE, SECRET, SERVICE_ACCOUNT
+from trimtab.model.kinds import CERTIFICATE_REQUEST, CLUSTER_ROLE, SECRET, SERVICE_ACCOUNT
 from trimtab.model.signers import KUBELET_CLIENT
 
 
@@ -86,3 +88,23 @@ def test_lost_replies_and_a_restart_issue_nothing_twice(bare, proxy, space):
         becomes(writes, [*written, "secrets"])
         stays(writes, [*written, "secrets"], 0.3)
         assert data_of(space, "first")["token"] == token
+
+
+def test_signatures_and_cleaning_outlast_failed_writes_and_lost_replies(bare, proxy, space):
+    start(bare, proxy, ["bootstrap-signer", "csrcleaner"])
+    faults = [
+        proxy.inject(calls("update", "configmaps"), applied=True, times=1),
+        proxy.inject(calls("delete", "certificatesigningrequests"), 500, times=2),
+    ]
+    with Outside(space) as outside:
+        outside.bootstrap_token("first0")
+        outside.cluster_info(kubeconfig="clusters: []")
+        denied = outside.ask(request("CN=ann"))
+        decide(space, denied, "Denied", lastUpdateTime=from_now(hours=-2))
+        becomes(lambda: space.get(CERTIFICATE_REQUEST, denied), None)
+        becomes(lambda: list(signatures(space)), ["first0"])
+        faults.append(proxy.inject(calls("update", "configmaps"), 500, times=2))
+        outside.bootstrap_token("second")
+        space.within("kube-system").delete(SECRET, "bootstrap-token-first0")
+        becomes(lambda: list(signatures(space)), ["second"])
+        assert [fault.hits for fault in faults] == [1, 2, 2]

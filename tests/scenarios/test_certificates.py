@@ -23,7 +23,7 @@ from tests.support.identity import (
     who_is,
 )
 from tests.support.waiting import becomes, stays
-from trimtab.model.signers import API_CLIENT, KUBELET_CLIENT, KUBELET_SERVING
+from trimtab.model.signers import API_CLIENT, KUBELET_CLIENT, KUBELET_SERVING, LEGACY
 
 HOST = [x509.DNSName("n.example"), x509.IPAddress(ipaddress.ip_address("192.0.2.1"))]
 
@@ -65,15 +65,17 @@ def test_a_certificate_has_what_was_asked_for_but_is_never_a_ca(cluster, api):
     )
     key, began = rsa.generate_private_key(65537, 2048), datetime.now(UTC).replace(microsecond=0)
     as_ca = [x509.BasicConstraints(True, None), x509.OCSPNoCheck()]
+    both = [*CLIENT, "server auth"]
     with_uid = "CN=ann,O=team,1.3.6.1.4.1.57683.2=forged"
     with Outside(api) as outside:
         asked = [
             outside.approved(request(with_uid, extensions=as_ca, key=key, expirationSeconds=600)),
             outside.approved(request(node(), KUBELET_SERVING, [*SERVER, "key encipherment"], HOST)),
             outside.approved(request("CN=bob", usages=["client auth"], expirationSeconds=86400)),
+            decide(api, outside.inherit(cluster, request("CN=old", LEGACY, both, HOST, as_ca))),
         ]
-        brief, serving, daily = (issued(api, each) for each in asked)
-    for certificate in (brief, serving, daily):
+        brief, serving, daily, legacy = (issued(api, each) for each in asked)
+    for certificate in (brief, serving, daily, legacy):
         certificate.verify_directly_issued_by(authority)
         assert not extension(certificate, x509.BasicConstraints).ca
         assert began <= certificate.not_valid_before_utc + timedelta(minutes=5) <= datetime.now(UTC)
@@ -95,6 +97,9 @@ def test_a_certificate_has_what_was_asked_for_but_is_never_a_ca(cluster, api):
     assert list(extension(serving, x509.ExtendedKeyUsage)) == [ExtendedKeyUsageOID.SERVER_AUTH]
     assert extension(serving, x509.KeyUsage) == x509.KeyUsage(True, False, True, *[False] * 6)
     assert who_is(login(cluster, serving)) is None
+    assert who_is(login(cluster, legacy))["username"] == "old"
+    assert list(extension(legacy, x509.SubjectAlternativeName)) == HOST
+    assert ExtendedKeyUsageOID.SERVER_AUTH in extension(legacy, x509.ExtendedKeyUsage)
 
 
 def test_what_a_signer_may_not_sign_fails_and_the_rest_waits(api):

@@ -88,6 +88,9 @@ def test_relative_budgets_go_by_the_size_of_the_owners(api):
     [event, *_] = eventually(lambda: api.events("none", "NoPods"))
     assert (event["type"], event["source"]["component"]) == ("Normal", "controllermanager")
     assert eventually(lambda: api.events("bare", "UnmanagedPods"))[0]["type"] == "Warning"
+    set_ready(api, "bare", False)
+    [overlap, *_] = eventually(lambda: api.events("bare", "MultiplePodDisruptionBudgets"))
+    assert (overlap["type"], overlap["involvedObject"]["kind"]) == ("Warning", "Pod")
 
 
 def test_an_owner_without_a_scale_forbids_evictions(api):

@@ -2,14 +2,18 @@
 
 import base64
 import contextlib
+import json
+import uuid
 from datetime import UTC, datetime, timedelta
 
+import pytest
+import requests
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import NameOID
 
-from tests.support.api import Api, Refused, unique
+from tests.support.api import Api, Refused, name_of, unique
 from tests.support.objects import CLUSTER_ROLE_BINDING, named
 from tests.support.waiting import eventually
 from trimtab.model.kinds import CERTIFICATE_REQUEST, CLUSTER_ROLE, CONFIG_MAP, SECRET
@@ -161,6 +165,27 @@ class Outside(contextlib.ExitStack):
 
     def ask(self, body, by=None):
         return self.create(CERTIFICATE_REQUEST, body, by=by)
+
+    def inherit(self, cluster, body):
+        """A request that only an API version of the past would accept, put straight into etcd."""
+        with pytest.raises(Refused, match="legacy signerName is not allowed"):
+            self._api.create(CERTIFICATE_REQUEST, body)
+        plane, name = cluster.plane, name_of(body)
+        stored = body | named(name, uid=str(uuid.uuid4()), creationTimestamp=from_now())
+        stored |= {"apiVersion": CERTIFICATE_REQUEST.api_version, "kind": CERTIFICATE_REQUEST.name}
+        key = f"/registry/{CERTIFICATE_REQUEST.plural}/{name}"
+        pair = plane.etcd_authority.issue("tests")
+        with requests.Session() as session:
+            session.trust_env = False
+            session.post(
+                f"https://127.0.0.1:{plane.etcd_port}/v3/kv/put",
+                json={"key": encoded(key), "value": encoded(json.dumps(stored))},
+                cert=(str(pair.certificate), str(pair.key)),
+                verify=str(plane.etcd_authority.files.certificate),
+                timeout=60,
+            ).raise_for_status()
+        self.callback(self._api.delete, CERTIFICATE_REQUEST, name)
+        return name
 
     def approved(self, body):
         return decide(self._api, self.ask(body))

@@ -6,7 +6,13 @@ from tests.support.capacity import budget, counts
 from tests.support.objects import named
 from tests.support.set_world import NOW
 from trimtab.controllers.disruption.owners import Owners
-from trimtab.controllers.disruption.plan import forbid_evictions, gathering_time, plan, plan_pod
+from trimtab.controllers.disruption.plan import (
+    forbid_evictions,
+    gathering_time,
+    plan,
+    plan_pod,
+    warn_of_overlap,
+)
 from trimtab.model.budgets import Budget
 from trimtab.model.kinds import DEPLOYMENT, REPLICA_SET
 from trimtab.model.pods import Pod
@@ -126,3 +132,10 @@ def test_only_a_stale_mark_on_an_active_pod_is_reset(mark, phase, metadata, expe
     pod = Pod.from_json(named("a", **metadata) | {"status": {"phase": phase, "conditions": [mark]}})
     planned = plan_pod(pod, NOW)
     assert (len(planned.actions), planned.wake_after) == expected
+
+
+def test_only_a_pod_with_several_budgets_is_warned():
+    web, every = a_budget(), Budget.from_json(budget("all", "", selector={}))
+    assert not warn_of_overlap(a_pod("a"), [web]).actions
+    [event] = warn_of_overlap(a_pod("a"), [web, every]).actions
+    assert event.message.endswith(": all, web")

@@ -1,5 +1,6 @@
 """Queues the budgets that a change concerns, and gathers what their plans need."""
 
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from trimtab.controllers.disruption.plan import (
     gathering_time,
     plan,
     plan_pod,
+    warn_of_overlap,
 )
 from trimtab.controllers.disruption.scales import NoScale, read_scale
 from trimtab.model.actions import Plan
@@ -39,7 +41,17 @@ class MarkedPod(NamedTuple):
         return f"pod {self.key}"
 
 
-Work = Key | MarkedPod
+@dataclass(frozen=True)
+class SharedPod:
+    """One that several budgets select. As a tuple it would equal a MarkedPod."""
+
+    key: Key
+
+    def __str__(self) -> str:
+        return f"budgets of pod {self.key}"
+
+
+Work = Key | MarkedPod | SharedPod
 """A key alone is a budget's."""
 
 
@@ -60,6 +72,9 @@ class Keeper:
     async def reconcile(self, work: Work, turn: Turn) -> Plan:
         if isinstance(work, MarkedPod):
             return plan_pod(self._pods.get(work.key), datetime.now(UTC))
+        if isinstance(work, SharedPod):
+            pod = self._pods.get(work.key)
+            return Plan() if pod is None else warn_of_overlap(pod, self._budgets_of(pod))
         try:
             return await self._plan_budget(work)
         except (NoScale, ApiError) as error:
@@ -95,11 +110,17 @@ class Keeper:
             return []
         return select(self._pods, budget.metadata.namespace, budget.selector)
 
+    def _budgets_of(self, pod: Pod) -> list[Budget]:
+        return selecting(self._budgets, pod.metadata.namespace, pod.metadata.labels)
+
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> tuple[()]:
         if len(self._budgets) and not (old and new and _standing(old) == _standing(new)):
             for pod in filter(None, (old, new)):
-                for budget in selecting(self._budgets, pod.metadata.namespace, pod.metadata.labels):
+                budgets = self._budgets_of(pod)
+                for budget in budgets:
                     self._wiring.queue.add_after(budget.key, gathering_time(budget))
+                if pod is new and len(budgets) > 1:
+                    self._wiring.queue.add(SharedPod(pod.key))
         return ()
 
     def _owner_changed(self, old: Workload | None, new: Workload | None) -> list[Key]:

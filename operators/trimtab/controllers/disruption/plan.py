@@ -103,6 +103,15 @@ def plan_pod(pod: Pod | None, now: datetime) -> Plan:
     return Plan([set_condition(pod, DISRUPTION_TARGET, False, now)])
 
 
+def warn_of_overlap(pod: Pod, budgets: Sequence[Budget]) -> Plan:
+    """Given the budgets that select the pod."""
+    if len(budgets) < 2:
+        return Plan()
+    names = ", ".join(sorted(budget.metadata.name for budget in budgets))
+    message = f"The server will not evict a running pod that several budgets select: {names}"
+    return Plan([Event(POD, pod, "MultiplePodDisruptionBudgets", message, warning=True)])
+
+
 def _time_left(since: str | None, now: datetime) -> float:
     began = parse_time(since)
     return 0 if began is None else DELETION_FOLLOWS_WITHIN - (now - began).total_seconds()
