@@ -4,6 +4,7 @@ import re
 from datetime import UTC, datetime
 
 from tests.support.api import name_of
+from tests.support.collection import await_collector
 from tests.support.networking import (
     DUAL_STACK,
     HEADLESS,
@@ -229,6 +230,8 @@ def test_outside_edits_and_deletions_are_repaired(api):
 def test_a_service_being_deleted_gets_no_new_slice(api):
     api.create(SERVICE, service(metadata={"finalizers": [HOLD]}))
     eventually(lambda: slices(api))
+    # Stock's collector lets go of an owner whose dependents it has yet to see, and they stay.
+    await_collector(api, ENDPOINT_SLICE, addressType="IPv4")
     assert terminating(api.delete(SERVICE, "web", "Foreground"))
     becomes(lambda: slices(api), [])
     run_pods(api, "a")

@@ -7,6 +7,7 @@ from tests.support.broken_apis import dead_api_service, fragile_kind
 from tests.support.collection import absent_owner, await_collector
 from tests.support.objects import (
     HOLD,
+    await_pod_cache,
     config_map,
     define,
     named,
@@ -151,6 +152,7 @@ def test_orphaned_pods_are_adopted_by_the_next_replica_set(api):
     names = api.names(POD)
     api.delete(REPLICA_SET, "web", "Orphan")
     becomes(lambda: api.names(REPLICA_SET), [])
+    await_pod_cache(api)
     api.create(REPLICA_SET, replicas(REPLICA_SET, "web", 3))
     becomes(lambda: [owner_names(pod) for pod in api.list(POD)], [["web"]] * 3)
     assert api.names(POD) == names

@@ -19,6 +19,7 @@ from tests.support.jobs import (
 from tests.support.objects import (
     HOLD,
     NOWHERE,
+    await_pod_cache,
     condition,
     config_map,
     limit,
@@ -155,6 +156,7 @@ def test_pods_are_adopted_and_released_by_the_selector(api):
     api.create(POD, pod("stray", {"app": "work"}, spec=NOWHERE))
     api.create(POD, pod("earlier", {"app": "work"}, spec=NOWHERE))
     finish(api, "earlier", 0)
+    await_pod_cache(api)
     selector = {"manualSelector": True, "selector": {"matchLabels": {"app": "work"}}}
     api.create(JOB, manual_job(completions=2, **selector))
     eventually(lambda: owner_names(api.get(POD, "earlier")) == ["work"])

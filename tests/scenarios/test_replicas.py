@@ -10,6 +10,7 @@ from tests.support.objects import (
     HOLD,
     NOWHERE,
     active_pods,
+    await_pod_cache,
     condition,
     config_map,
     is_ready,
@@ -142,6 +143,7 @@ def test_matching_orphans_are_adopted(api, kind):
     api.create(POD, pod("stray", WEB, ownerReferences=[reference(bystander)]))
     api.create(POD, pod("taken", WEB, ownerReferences=[reference(bystander, controller=True)]))
     api.create(POD, pod("other", {"app": "other"}))
+    await_pod_cache(api)
     api.create(kind, replicas(kind, "web", 2, pod_template(WEB | {"tier": "a"})))
     becomes(lambda: status(api, kind), settled(2) | {"fullyLabeledReplicas": 1})
     assert sorted(owner_names(api.get(POD, "stray"))) == ["bystander", "web"]
@@ -175,6 +177,7 @@ def test_selector_expressions(api):
     api.create(POD, pod("www", {"app": "www"}))
     api.create(POD, pod("canary", WEB | {"tier": "canary"}))
     api.create(POD, pod("debug", WEB | {"debug": ""}))
+    await_pod_cache(api)
     selector = {"matchExpressions": expressions}
     api.create(REPLICA_SET, replicas(REPLICA_SET, "web", 1, selector=selector))
     becomes(lambda: status(api, REPLICA_SET).get("replicas"), 1)
@@ -280,6 +283,7 @@ def test_deletion_order(api):
     scripted_pod(api, "c-unknown", phase="Unknown", ready=None)
     scripted_pod(api, "b-pending", phase="Pending", ready=None)
     scripted_pod(api, "a-unscheduled", node=None)
+    await_pod_cache(api)
     names = api.names(POD)
     api.create(REPLICA_SET, replicas(REPLICA_SET, "web", len(names)))
     becomes(lambda: status(api, REPLICA_SET).get("replicas"), len(names))
@@ -294,6 +298,7 @@ def test_a_node_crowded_by_a_sibling_set_is_emptied_first(api):
     scripted_pod(api, "alone", node="ghost-1", ready=10)
     scripted_pod(api, "crowded", node="ghost-2", ready=100_000)
     scripted_pod(api, "sibling", node="ghost-2", labels={"app": "old"})
+    await_pod_cache(api)
     for name, count in [("old", 1), ("web", 2)]:
         body = replicas(REPLICA_SET, name, count)
         body["metadata"]["ownerReferences"] = parent

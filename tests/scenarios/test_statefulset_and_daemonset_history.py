@@ -5,6 +5,7 @@ import pytest
 from tests.support.api import name_of
 from tests.support.networking import start_only
 from tests.support.objects import (
+    await_pod_cache,
     limit,
     named,
     owner_names,
@@ -84,6 +85,7 @@ def test_a_set_that_is_orphaned_and_made_again_restarts_nothing(api, kind):
     before = uids(api)
     api.delete(kind, "web", "Orphan")
     becomes(lambda: api.get(kind, "web"), None)
+    await_pod_cache(api)
     start(api, kind, named("web") | {"spec": spec})
     becomes(lambda: [*map(owner_names, api.list(CONTROLLER_REVISION))], [["web"]] * 2)
     assert (uids(api), history(api)) == (before, {1: "app", 2: "v2"})

@@ -13,7 +13,7 @@ def absent_owner(name="absent", **fields):
     return {"apiVersion": "v1", "kind": "ConfigMap", "name": name, "uid": unique("uid"), **fields}
 
 
-def await_collector(api, kind=CONFIG_MAP):
+def await_collector(api, kind=CONFIG_MAP, **fields):
     """Returns once the collector has got as far as an object created now."""
-    marker = api.create(kind, named(unique("marker"), ownerReferences=[absent_owner()]))
+    marker = api.create(kind, named(unique("marker"), ownerReferences=[absent_owner()]) | fields)
     becomes(lambda: api.get(kind, marker), None, NEW_KIND_TIMEOUT)

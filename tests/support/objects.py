@@ -52,6 +52,15 @@ def ask_for(api, count, name="web"):
         api.patch(REPLICA_SET, name, {"spec": {"replicas": count}})
 
 
+def await_pod_cache(api):
+    """Returns once the manager has seen all pods as they are now: it sees changes in order."""
+    name = unique("marker")
+    api.create(REPLICA_SET, replicas(REPLICA_SET, name, 0))
+    api.create(POD, pod(name, {"app": name}, spec=NOWHERE))
+    eventually(lambda: api.get(POD, name) is None)
+    api.delete(REPLICA_SET, name)
+
+
 def reference(owner, **fields):
     """To an object as `create` or `get` returned it."""
     identity = {name: owner["metadata"][name] for name in ("name", "uid")}
