@@ -3,6 +3,7 @@ import subprocess
 
 import pytest
 
+from trimtab.cli.connection import chosen_options
 from trimtab.model.errors import UserError
 from trimtab.model.times import parse_duration
 from trimtab.runtime import catalog
@@ -46,6 +47,12 @@ def test_a_misspelt_variable_is_named():
     assert options.warnings == (
         "ignoring the unknown variable TRIMTAB_CONTROLERS: did you mean TRIMTAB_CONTROLLERS?",
     )
+
+
+def test_a_command_that_does_one_job_names_it_too(monkeypatch, caplog):
+    monkeypatch.setenv("TRIMTAB_KUBECONFG", "other")
+    chosen_options({})
+    assert caplog.text.count("did you mean TRIMTAB_KUBECONFIG?") == 1
 
 
 def test_selection():

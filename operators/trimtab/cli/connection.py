@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from trimtab.model.errors import UserError
+from trimtab.runtime.logs import log
 from trimtab.runtime.options import FLAGS, Options, flag_name, read_options
 
 if TYPE_CHECKING:
@@ -23,7 +24,10 @@ def connection_options() -> list[click.Parameter]:
 
 def chosen_options(flags: dict[str, Any]) -> Options:
     """`flags` are the values of `connection_options`."""
-    return read_options(os.environ, {name: v for name, v in flags.items() if v is not None})
+    options = read_options(os.environ, {name: v for name, v in flags.items() if v is not None})
+    for warning in options.warnings:
+        log.warning("%s", warning)
+    return options
 
 
 def with_client(options: Options, work: Callable[["Client"], Awaitable[R]]) -> R:
