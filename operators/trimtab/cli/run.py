@@ -1,6 +1,7 @@
 """`trimtab run`."""
 
 import asyncio
+import contextlib
 import gc
 import importlib
 import os
@@ -57,6 +58,19 @@ def given_flags(parsed: dict[str, str | None]) -> dict[str, str]:
     return given
 
 
+@contextlib.contextmanager
+def _hidden(*packages: str) -> Iterator[None]:
+    """Kopf imports the client libraries that it finds, for logins that we replace. That is slow."""
+    modules = cast(dict[str, object], sys.modules)
+    hidden = [name for name in packages if name not in modules]
+    modules.update(dict.fromkeys(hidden))
+    try:
+        yield
+    finally:
+        for name in hidden:
+            del modules[name]
+
+
 @click.command(params=list(_options()))
 def run(**flags: str | None) -> None:
     """Run controllers against a cluster.
@@ -66,10 +80,9 @@ def run(**flags: str | None) -> None:
     """
     # The cache is many small objects that live long. The default has them scanned again and again.
     gc.set_threshold(50_000)
-    # Kopf imports this wherever it is installed, for a login that we replace. That is slow.
-    cast(dict[str, object], sys.modules).setdefault("pykube", None)
     # Imported here, so that --help and a mistyped flag answer at once.
-    import kopf
+    with _hidden("kubernetes", "pykube"):
+        import kopf
     import uvloop
 
     from trimtab.runtime.host import host

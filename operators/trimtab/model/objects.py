@@ -125,10 +125,12 @@ class Computed(Object, frozen=True):
 T = TypeVar("T", bound=Object)
 Decoder = Callable[[bytes | msgspec.Raw], T]
 
+_decode_top_level = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+
 
 def decoder(projection: type[T]) -> Decoder[T]:
     """Decodes JSON into the projection, or raises msgspec.DecodeError."""
-    return cast(Decoder[T], _decoder(projection))
+    return cast("Decoder[T]", _decoder(projection))
 
 
 @cache
@@ -141,9 +143,11 @@ def _decoder(projection: type[Object]) -> Decoder[Object]:
 
     def decode_whole(data: bytes | msgspec.Raw) -> Object:
         typed = decode(data)
-        body = msgspec.json.decode(data)
-        body["metadata"].pop("managedFields", None)
-        return msgspec.structs.replace(typed, encoded=msgspec.json.encode(body))
+        body = _decode_top_level(data)
+        metadata = _decode_top_level(body["metadata"])
+        metadata.pop("managedFields", None)
+        encoded = msgspec.json.encode(body | {"metadata": metadata})
+        return msgspec.structs.replace(typed, encoded=encoded)
 
     return decode_whole
 

@@ -2,27 +2,18 @@
 
 import asyncio
 import concurrent.futures
-import contextlib
-import copy
-import json
-import logging
 import ssl
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
-
-from kubernetes.client import Configuration
-from kubernetes.config import ConfigException
-from kubernetes.config.kube_config import KubeConfigLoader
 
 from trimtab.model.errors import UserError
-from trimtab.model.objects import Json
 from trimtab.runtime.kubeconfig import Kubeconfig
+from trimtab.runtime.logins import Proof, file_of, read_proof
 from trimtab.runtime.logs import log
 
 _REREAD_FILES_AFTER = 60.0
@@ -114,56 +105,47 @@ class Credentials:
         self._loaded_at = time.monotonic()
 
     def _read(self) -> _Loaded:
-        config = Configuration()
-        # The library hands over keys as files. They exist only until TLS has read them.
-        with tempfile.TemporaryDirectory() as scratch, _library_errors() as errors:
+        cluster = self._kubeconfig.cluster
+        # Inline keys are files only until TLS has read them.
+        with tempfile.TemporaryDirectory() as scratch:
             try:
-                loader = KubeConfigLoader(self._document(), temp_file_path=scratch)
-                loader.load_and_set(config)
-                if errors:
-                    raise self._unusable(errors[0])
-                authority = self._trust(config)
-            except (ConfigException, OSError, ValueError, TypeError) as error:
+                proof = read_proof(self._kubeconfig, Path(scratch))
+                authority = self._trust(Path(scratch))
+                self._present(proof)
+            except (OSError, ValueError, TypeError) as error:
                 raise self._unusable(str(error)) from None
-        authorization = config.api_key.get("BearerToken")
+        authorization = proof.authorization
         if authorization and not authorization.strip().isprintable():
             raise self._unusable("the token has more than one line")
         return _Loaded(
-            server=config.host,
-            server_name=config.tls_server_name,
-            proxy=self._kubeconfig.cluster.get("proxy-url"),
+            server=cluster["server"].rstrip("/"),
+            server_name=cluster.get("tls-server-name"),
+            proxy=cluster.get("proxy-url"),
             authority=authority,
             authorization=authorization and " ".join(authorization.split()),
-            valid_for=self._valid_for(expiry := getattr(loader, "expiry", None)),
-            serves_until=expiry,
+            valid_for=self._valid_for(proof.expiry),
+            serves_until=proof.expiry,
         )
 
-    def _document(self) -> Json:
-        """With the token file read here, since the library takes an empty one for no token."""
-        document = copy.deepcopy(self._kubeconfig.document())
-        user = document["users"][0]["user"]
-        if path := user.pop("tokenFile", None):
-            data = Path(path).read_bytes()
-            user["token"] = data.decode(json.detect_encoding(data)).strip()
-            if not user["token"]:
-                raise ValueError(f"the token file {path} is empty")
-        return document
-
-    def _trust(self, config: Any) -> str:
+    def _trust(self, scratch: Path) -> str:
+        cluster, encrypted = self._kubeconfig.cluster, self._kubeconfig.is_encrypted
+        authority = file_of(cluster, "certificate-authority", scratch) if encrypted else None
         for tls in (self.tls, self.tls_without_certificate):
-            if not config.verify_ssl:
+            if cluster.get("insecure-skip-tls-verify"):
                 tls.check_hostname = False
                 tls.verify_mode = ssl.CERT_NONE
-            elif config.ssl_ca_cert:
-                tls.load_verify_locations(config.ssl_ca_cert)
+            elif authority:
+                tls.load_verify_locations(authority)
             else:
                 tls.load_default_certs()
-        if config.cert_file:
+        return Path(authority).read_text() if authority else ""
+
+    def _present(self, proof: Proof) -> None:
+        if proof.certificate:
             # A pair that fails to load, as in mid-rotation, would spoil the context that is in use.
             for tls in (ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), self.tls):
                 # With no password given, OpenSSL would ask for one on the terminal.
-                tls.load_cert_chain(config.cert_file, config.key_file, password="")
-        return Path(config.ssl_ca_cert).read_text() if config.ssl_ca_cert else ""
+                tls.load_cert_chain(proof.certificate, proof.key, password="")
 
     def _valid_for(self, expiry: datetime | None) -> float:
         if expiry is not None:
@@ -180,24 +162,6 @@ class Credentials:
         return UserError(
             f"cannot load credentials from {self._kubeconfig.origin}: {cause}; {remedy}"
         )
-
-
-@contextlib.contextmanager
-def _library_errors() -> Iterator[list[str]]:
-    """The library only logs a failed exec plugin, and would then go on as nobody."""
-    errors: list[str] = []
-    thread = threading.get_ident()
-
-    def capture(record: logging.LogRecord) -> bool:
-        if record.thread == thread:
-            errors.append(record.getMessage())
-        return record.thread != thread
-
-    logging.root.addFilter(capture)
-    try:
-        yield errors
-    finally:
-        logging.root.removeFilter(capture)
 
 
 async def _in_daemon_thread(read: Callable[[], _Loaded]) -> _Loaded:

@@ -164,8 +164,10 @@ class Host:
         # Kopf logs in again at once after every 401.
         await asyncio.sleep(min(self._logins, 1))
         self._logins += 1
-        credentials = self._running.credentials
-        session = open_session(credentials, Intermediary(self._running.services.cache))
+        credentials, services = self._running.credentials, self._running.services
+        session = open_session(
+            credentials, Intermediary(services.cache), connections_of=services.client.session
+        )
         return kopf.AiohttpSession(server=credentials.server, aiohttp_session=session)
 
     def _begin_to_stop(self) -> None:

@@ -69,6 +69,7 @@ def tune(settings: kopf.OperatorSettings) -> None:
     # Kopf operator's too. Nothing ever carries this one.
     settings.persistence.finalizer = "trimtab.dev/never-added"
     settings.persistence.diffbase_storage = _NoDiffBase()
+    settings.persistence.progress_storage = kopf.MultiProgressStorage([])
     settings.queueing.idle_timeout = 0.1
     settings.posting.enabled = False
     # It need not follow CRDs: our own feed stands in for a kind that appears later.

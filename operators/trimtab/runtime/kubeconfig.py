@@ -5,6 +5,7 @@ cluster. The kubernetes library's own merge is not used: it lets the last file's
 win, where kubectl takes the first.
 """
 
+import copy
 import json
 import os
 from collections.abc import Mapping
@@ -30,12 +31,18 @@ class Kubeconfig:
     namespace: str = ""
     """The context's, or the pod's."""
 
+    @property
+    def is_encrypted(self) -> bool:
+        return urlsplit(self.cluster["server"]).scheme == "https"
+
     def document(self) -> Json:
+        """A copy, since the kubernetes library writes into it."""
+        cluster, user = copy.deepcopy((self.cluster, self.user))
         return {
             "current-context": "chosen",
             "contexts": [{"name": "chosen", "context": {"cluster": "chosen", "user": "chosen"}}],
-            "clusters": [{"name": "chosen", "cluster": self.cluster}],
-            "users": [{"name": "chosen", "user": self.user}],
+            "clusters": [{"name": "chosen", "cluster": cluster}],
+            "users": [{"name": "chosen", "user": user}],
         }
 
 

@@ -1,7 +1,7 @@
 """Explicit reads from the server, and the one pager."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field, replace
 from typing import Generic
 
@@ -13,6 +13,8 @@ from trimtab.runtime.client import ApiError, Client, RateLimit, network_errors
 from trimtab.runtime.logs import log
 
 PAGE_SIZE = 2000
+# The server prepares the following pages while one is decoded. Each takes memory here.
+_PAGES_IN_HAND = 3
 _MOST_RESTARTS = 3
 _DECODED_AT_A_STRETCH = 100
 
@@ -81,33 +83,69 @@ class LiveReader:
     async def pages(
         self, source: Source[T], page_timeout: float | None = None, size: int | None = None
     ) -> AsyncIterator[Listing[T]]:
-        query = {"limit": str(size or PAGE_SIZE)}
-        page = await self._fetch(source, query, page_timeout)
-        while token := page.metadata.next_page:
-            # The server prepares the next page while this one is decoded.
-            following = self._fetch(source, query | {"continue": token}, page_timeout)
-            fetching = asyncio.create_task(following)
-            try:
+        limit = {"limit": str(size or PAGE_SIZE)}
+        fetches: dict[str, asyncio.Task[_Page]] = {}
+        room = asyncio.Semaphore(_PAGES_IN_HAND)
+
+        async def fetch(token: str) -> _Page:
+            await room.acquire()
+            query = limit | {"continue": token} if token else limit
+            return await self._fetch(source, query, page_timeout, ask_for)
+
+        def ask_for(token: str) -> None:
+            if token not in fetches:
+                fetches[token] = asyncio.create_task(fetch(token))
+
+        ask_for(token := "")
+        try:
+            while True:
+                page = await fetches[token]
+                del fetches[token]
+                if token := page.metadata.next_page or "":
+                    ask_for(token)
                 yield await _decoded(source, page)
-                page = await fetching
-            finally:
+                if not token:
+                    return
+                room.release()
+        finally:
+            for fetching in fetches.values():
                 fetching.cancel()
-        yield await _decoded(source, page)
 
     async def _fetch(
-        self, source: Source[T], query: dict[str, str], timeout: float | None
+        self,
+        source: Source[T],
+        query: dict[str, str],
+        timeout: float | None,
+        ask_for: Callable[[str], None] = lambda _token: None,
     ) -> _Page:
+        """Passes the next page's token to `ask_for` if it comes ahead of the items."""
         # A wait for our own rate limit is no fault of the kind's, and is not timed.
         await self._client.limit.wait()
         unlimited = replace(self._client, limit=RateLimit())
         path, query = source.kind.path(source.namespace), scope_query(source) | query
+        headers = {"Accept": accept(source, "List")}
         with network_errors():
-            async with asyncio.timeout(timeout):
-                data = await unlimited.read(path, query, accept(source, "List"))
+            async with (
+                asyncio.timeout(timeout),
+                await unlimited.open("GET", path, query, headers) as response,
+            ):
+                chunks = [await response.content.readany()]
+                if token := _token_in(chunks[0]):
+                    ask_for(token)
+                chunks += [chunk async for chunk in response.content.iter_any()]
         try:
-            return msgspec.json.decode(data, type=_Page)
+            return msgspec.json.decode(b"".join(chunks), type=_Page)
         except (msgspec.DecodeError, RecursionError) as error:
             raise ApiError(0, f"the answer is not a list: {error}") from None
+
+
+def _token_in(beginning: bytes) -> str | None:
+    """A built-in kind's list has its metadata first. A custom kind's has not."""
+    head, found, _ = beginning.partition(b'"items":')
+    try:
+        return msgspec.json.decode(head + found + b"null}", type=_Page).metadata.next_page
+    except (msgspec.DecodeError, RecursionError):
+        return None
 
 
 async def _decoded(source: Source[T], page: _Page) -> Listing[T]:

@@ -22,9 +22,15 @@ class Login(Protocol):
 
 
 def open_session(
-    credentials: Credentials, *outer: aiohttp.ClientMiddlewareType, login: Login | None = None
+    credentials: Credentials,
+    *outer: aiohttp.ClientMiddlewareType,
+    login: Login | None = None,
+    connections_of: aiohttp.ClientSession | None = None,
 ) -> aiohttp.ClientSession:
-    """With a `login`, the credentials only say where the server is and who vouches for it."""
+    """With a `login`, the credentials only say where the server is and who vouches for it.
+
+    A handshake costs as much as ten requests, so sessions of one identity share their connections.
+    """
     identity = login or credentials
 
     async def authenticate(
@@ -47,8 +53,10 @@ def open_session(
 
     # The server would take a client certificate over a token.
     tls = credentials.tls_without_certificate if login else credentials.tls
+    shared = connections_of.connector if connections_of else None
     return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0, ssl=tls),
+        connector=shared or aiohttp.TCPConnector(limit=0, ssl=tls),
+        connector_owner=shared is None,
         middlewares=(*outer, authenticate),
         # Compression costs the server and us more than it saves on a cluster's network.
         headers={"User-Agent": USER_AGENT, "Accept-Encoding": "identity"},

@@ -2,17 +2,14 @@
 
 import zlib
 from decimal import Decimal
-from functools import lru_cache
 
 from trimtab.controllers.persistentvolume_binder.view import BY_CLAIM, FREE_BY_CLASS, View
 from trimtab.model.quantities import parse_quantity
 from trimtab.model.volumes import Claim, Volume
 
-_amount = lru_cache(maxsize=256)(parse_quantity)
-
 
 def _size(volume: Volume) -> Decimal:
-    return _amount(volume.spec.capacity.get("storage", "0"))
+    return parse_quantity(volume.spec.capacity.get("storage", "0"))
 
 
 def shortfall(volume: Volume, claim: Claim) -> str | None:
@@ -20,7 +17,7 @@ def shortfall(volume: Volume, claim: Claim) -> str | None:
     offered, asked = volume.spec, claim.spec
     if volume.terminating:
         return "it is being deleted"
-    if _size(volume) < _amount(asked.resources.requests.get("storage", "0")):
+    if _size(volume) < parse_quantity(asked.resources.requests.get("storage", "0")):
         return "it is too small"
     if offered.volume_mode != asked.volume_mode:
         return "its volumeMode differs"
