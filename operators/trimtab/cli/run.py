@@ -1,17 +1,16 @@
 """`trimtab run`."""
 
 import asyncio
-import contextlib
 import gc
 import importlib
 import os
-import sys
 from collections.abc import Callable, Iterator
 from importlib.metadata import version
-from typing import Any, cast
+from typing import Any
 
 import click
 
+from trimtab.cli.loading import import_kopf
 from trimtab.runtime.flags.lacking import LACKING
 from trimtab.runtime.flags.values import boolean
 from trimtab.runtime.options import FLAGS, flag_name, read_options
@@ -58,19 +57,6 @@ def given_flags(parsed: dict[str, str | None]) -> dict[str, str]:
     return given
 
 
-@contextlib.contextmanager
-def _hidden(*packages: str) -> Iterator[None]:
-    """Kopf imports the client libraries that it finds, for logins that we replace. That is slow."""
-    modules = cast(dict[str, object], sys.modules)
-    hidden = [name for name in packages if name not in modules]
-    modules.update(dict.fromkeys(hidden))
-    try:
-        yield
-    finally:
-        for name in hidden:
-            del modules[name]
-
-
 @click.command(params=list(_options()))
 def run(**flags: str | None) -> None:
     """Run controllers against a cluster.
@@ -78,11 +64,10 @@ def run(**flags: str | None) -> None:
     Each flag is also a variable: --kube-api-qps is TRIMTAB_KUBE_API_QPS. The other flags of
     kube-controller-manager get a warning that says what happens instead, or are refused.
     """
-    # The cache is many small objects that live long. The default has them scanned again and again.
-    gc.set_threshold(50_000)
+    gc.disable()  # What the imports make is there to stay.
     # Imported here, so that --help and a mistyped flag answer at once.
-    with _hidden("kubernetes", "pykube"):
-        import kopf
+    import_kopf()
+    import kopf
     import uvloop
 
     from trimtab.runtime.host import host
@@ -93,5 +78,8 @@ def run(**flags: str | None) -> None:
     host.take_over(options)
     importlib.import_module("trimtab.manager")
     gc.freeze()
+    # The cache is many small objects that live long. The default has them scanned again and again.
+    gc.set_threshold(50_000)
+    gc.enable()
     with asyncio.Runner(loop_factory=uvloop.new_event_loop) as runner:
         kopf.run(clusterwide=True, loop=runner.get_loop())

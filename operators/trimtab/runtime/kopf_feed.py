@@ -23,6 +23,7 @@ from trimtab.runtime.store import Store
 
 EXPIRED = b'{"type":"ERROR","object":{"kind":"Status","code":410}}\n'
 _MATCHES_NOTHING = "metadata.name=."
+_EMPTY_NAMESPACE = "trimtab-none"
 _ANSWER_TIMEOUT = 70.0
 _KOPF_BEGINS_WITHIN = 3.0
 
@@ -64,9 +65,13 @@ class KopfFeed(Reflector[T]):
         if request.url.query.get("watch") == "true":
             return await self._start_watch(request, send)
         self.store.synced.clear()
+        # Across all namespaces, the server would read every object to find that none matches.
+        kind = self.store.source.kind
+        prefix = request.url.raw_path.removesuffix(kind.path())
+        nowhere = request.url.with_path(prefix + kind.path(_EMPTY_NAMESPACE), encoded=True)
         while True:
             # An empty answer as of our own list makes Kopf watch from exactly there.
-            request.url = request.url.with_query(
+            request.url = nowhere.with_query(
                 resourceVersion=await self.fill(),
                 resourceVersionMatch="Exact",
                 fieldSelector=_MATCHES_NOTHING,

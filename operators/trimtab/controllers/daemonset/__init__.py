@@ -30,7 +30,7 @@ def wire(wiring: Wiring[Key]) -> Planner[Key]:
     sets = wiring.subject(DAEMON_SETS, BY_SELECTOR)
     pods, revisions = wire_dependents(wiring, DAEMON_SET, sets)
     view = View(DAEMON_SET, sets, pods, revisions, wiring.read(NODES), Backoff())
-    wiring.on_change(PODS, partial(_note_failure, view))
+    wiring.on_change(PODS, partial(_note_failure, view), at_start=False)
     wiring.on_change(NODES, partial(concerned_by_node, sets))
     return partial(plan, view)
 
