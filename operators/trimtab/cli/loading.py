@@ -1,7 +1,6 @@
 """Imports Kopf without the work that its libraries do for features that `trimtab run` replaces."""
 
 import contextlib
-import importlib
 import os
 import sys
 from collections.abc import Iterator, MutableMapping
@@ -9,12 +8,13 @@ from typing import Any
 
 
 def import_kopf() -> None:
-    """Together these spare a third of the time before the first request."""
     # Kopf imports the client libraries that it finds, for logins that we replace.
     absent = {name: None for name in ("kubernetes", "pykube") if name not in sys.modules}
     # aiohttp reads the system's authorities, twice, for TLS contexts that we replace.
     with _overridden(sys.modules, absent), _overridden(os.environ, {"SSL_CERT_FILE": os.devnull}):
-        importlib.import_module("kopf")
+        import kopf
+
+        kopf.get_default_registry()  # The first call looks for the libraries again.
 
 
 @contextlib.contextmanager
