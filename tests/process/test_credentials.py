@@ -80,6 +80,42 @@ async def test_files_are_relative_to_the_kubeconfig(bare, connect):
     assert await who() == "by-file"
 
 
+@pytest.mark.parametrize(
+    ("user", "words"),
+    [
+        ({"client-certificate": "absent.crt"}, "client-certificate does not exist: .*absent.crt"),
+        ({"client-certificate-data": "abc"}, "client-certificate-data is not base64"),
+        ({"client-certificate-data": "YWJj"}, "check its certificates"),
+    ],
+)
+async def test_an_unusable_certificate(bare, connect, user, words):
+    with pytest.raises(UserError, match=words):
+        await connect(bare.plane.write_kubeconfig(user))
+
+
+@pytest.mark.parametrize(
+    ("changes", "trusted"),
+    [
+        ({"tls-server-name": "localhost"}, True),
+        ({"tls-server-name": "another"}, False),
+        ({"certificate-authority-data": None}, False),
+        ({"certificate-authority-data": None, "insecure-skip-tls-verify": False}, False),
+        ({"certificate-authority-data": None, "insecure-skip-tls-verify": True}, True),
+    ],
+)
+async def test_which_server_is_trusted(bare, connect, changes, trusted):
+    path = bare.plane.kubeconfig_for("trusting")
+    document = yaml.safe_load(path.read_text())
+    document["clusters"][0]["cluster"] |= changes | {"server": bare.plane.url + "/"}
+    path.write_text(yaml.safe_dump(document))
+    who = await connect(path)
+    if trusted:
+        assert await who() == "trusting"
+    else:
+        with pytest.raises(ApiError, match="certificate verify failed"):
+            await who()
+
+
 async def test_a_token_file_is_read_again_after_a_401(bare, connect, tmp_path):
     first, second, path = account(bare), account(bare), tmp_path / "token"
     path.write_text(bare.token(first) + "\r\n")

@@ -3,6 +3,7 @@
 import signal
 
 import pytest
+import yaml
 
 from tests.support.commands import KOPF, TRIMTAB, last_words, refusal
 from tests.support.objects import config_map, named, replicas
@@ -159,3 +160,19 @@ def test_a_dry_run_under_kopf_run_joins_no_peering(bare, space):
     manager.process.terminate()
     assert manager.process.wait(20) == 0
     assert [request for request in bare.audit.requests(mark, user="kopf") if request.is_write] == []
+
+
+def test_the_launcher_skips_the_client_libraries_and_still_trusts_the_system(bare):
+    path = bare.plane.kubeconfig_for("launcher", "system:masters")
+    document = yaml.safe_load(path.read_text())
+    del document["clusters"][0]["cluster"]["certificate-authority-data"]
+    path.write_text(yaml.safe_dump(document))
+    authority = str(bare.plane.authority.files.certificate)
+    variables = {"SSL_CERT_FILE": authority, "PYTHONPROFILEIMPORTTIME": "1"}
+    flags = [f"--kubeconfig={path}", "--controllers=*,trimtab", "--dry-run", "--secure-port=0"]
+    flags.append(f"--root-ca-file={authority}")
+    child = bare.processes.start("trimtab", [*TRIMTAB, "run", *flags], variables)
+    child.wait_until(lambda: ALL_RUNNING in child.output())
+    imported = {line.split()[-1] for line in child.output().splitlines() if "import time:" in line}
+    assert "aiohttp.client" in imported
+    assert not {"kubernetes.config", "pykube.http"} & imported

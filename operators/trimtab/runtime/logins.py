@@ -44,7 +44,10 @@ def read_proof(kubeconfig: Kubeconfig, scratch: Path) -> Proof:
 def file_of(entry: Json, name: str, scratch: Path) -> str | None:
     """Of a field that is given inline as NAME-data, or else as a path."""
     if data := entry.get(f"{name}-data"):
-        (scratch / name).write_bytes(base64.b64decode(data))
+        try:
+            (scratch / name).write_bytes(base64.b64decode(data))
+        except (ValueError, TypeError):
+            raise ValueError(f"its {name}-data is not base64") from None
         return str(scratch / name)
     if name in entry and not Path(entry[name]).is_file():
         raise ValueError(f"its {name} does not exist: {entry[name]}")
