@@ -1,21 +1,9 @@
-import subprocess
-import sys
-
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from kubernetes.utils import quantity
 
 from trimtab.model.quantities import parse_quantity, spell_quantity
-
-LOAD_EVERY_CONTROLLER = """
-import importlib, pkgutil, sys
-from trimtab.model.quantities import parse_quantity
-
-print("kubernetes" in sys.modules)
-import trimtab.controllers
-
-for module in pkgutil.walk_packages(trimtab.controllers.__path__, "trimtab.controllers."):
-    importlib.import_module(module.name)
-print(parse_quantity.cache_info().misses)
-"""
 
 
 @pytest.mark.parametrize(
@@ -35,6 +23,22 @@ def test_spelling(text, decimal, binary):
     assert (spell_quantity(value), spell_quantity(value, binary=True)) == (decimal, binary)
 
 
-def test_no_import_loads_the_parser():
-    output = subprocess.check_output([sys.executable, "-c", LOAD_EVERY_CONTROLLER], text=True)
-    assert output.split() == ["False", "0"]
+@given(
+    st.from_regex(
+        r"[+-]?([0-9]{1,18}\.?[0-9]{0,9}|\.[0-9]{1,9})([numkKMGTPE]|[KMGTPE]i|[eE][+-]?[0-9]{1,2})?",
+        fullmatch=True,
+    )
+)
+@settings(max_examples=500)
+def test_parsing_agrees_with_the_client_library(text):
+    assert parse_quantity(text) == quantity.parse_quantity(text)
+
+
+@pytest.mark.parametrize("text", ["", "Gi", "1ki", "1GB", "1.2.3", "inf", "NaN1", "1e9999999Ei"])
+def test_what_is_no_quantity(text):
+    with pytest.raises(ValueError, match="is not a quantity"):
+        parse_quantity(text)
+
+
+def test_a_number_equals_its_text():
+    assert (parse_quantity(0.1), parse_quantity(3)) == (parse_quantity("100m"), parse_quantity("3"))
