@@ -75,7 +75,7 @@ async def test_a_certificate(bare, connect):
 async def test_files_are_relative_to_the_kubeconfig(bare, connect):
     pair = bare.plane.authority.issue("by-file")
     files = {"client-certificate": pair.certificate, "client-key": pair.key}
-    user = {name: f"pki/{path.name}" for name, path in files.items()}
+    user = {name: f"absent/../pki/{path.name}" for name, path in files.items()}
     who = await connect(bare.plane.write_kubeconfig(user))
     assert await who() == "by-file"
 
@@ -140,6 +140,23 @@ async def test_a_token_file_is_read_again_in_time(bare, connect, tmp_path, monke
         path.write_text(bare.token(second) + "\r\n", encoding)
         assert await who() == second
         first, second = second, first
+
+
+@pytest.mark.parametrize("noticed", ["in time", "by a 401"])
+async def test_open_connections_do_not_outlast_their_certificate(
+    bare, connect, monkeypatch, noticed
+):
+    issuer = bare.plane.authority if noticed == "in time" else bare.plane.etcd_authority
+    old, new = issuer.issue("old"), bare.plane.authority.issue("new")
+    if noticed == "in time":
+        monkeypatch.setattr(credentials_module, "_REREAD_FILES_AFTER", 0)
+    user = {"client-certificate": str(old.certificate), "client-key": str(old.key)}
+    who = await connect(bare.plane.write_kubeconfig(user))
+    answers = await asyncio.gather(who(), who(), who(), return_exceptions=True)
+    assert set(map(str, answers)) == {"old" if noticed == "in time" else "Unauthorized"}
+    old.certificate.write_bytes(new.certificate.read_bytes())
+    old.key.write_bytes(new.key.read_bytes())
+    assert await asyncio.gather(who(), who(), who()) == ["new"] * 3
 
 
 async def test_a_certificate_whose_key_is_not_rotated_yet(bare, tmp_path):

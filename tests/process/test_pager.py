@@ -60,14 +60,17 @@ async def test_pages_are_asked_for_ahead_but_not_without_end(space, live, answer
     assert answered.qsize() == len(NAMES) - 3
 
 
-async def test_a_reader_that_leaves_early_leaves_no_request_behind(space, live):
+async def test_a_reader_that_leaves_early_leaves_no_task_behind(space, live, answered):
     before = asyncio.all_tasks()
-    async with contextlib.aclosing(live.pages(fill(space), size=1)) as pages:
-        await anext(pages)
-        ahead = asyncio.all_tasks() - before
-    assert ahead
-    _, unfinished = await asyncio.wait(ahead, timeout=30)
-    assert not unfinished
+    async with asyncio.timeout(30):
+        async with contextlib.aclosing(live.pages(fill(space), size=1)) as pages:
+            await anext(pages)
+            # Once three pages are in, the fourth waits for room.
+            while answered.qsize() < 3 or not asyncio.all_tasks() - before:
+                await asyncio.sleep(0.01)
+        while asyncio.all_tasks() - before:
+            await asyncio.sleep(0.01)
+    assert answered.qsize() == 3
 
 
 async def test_a_custom_kind_whose_token_follows_its_items(bare, space, live):

@@ -2,6 +2,7 @@
 
 import asyncio
 import concurrent.futures
+import hashlib
 import ssl
 import tempfile
 import threading
@@ -27,6 +28,7 @@ class _Loaded:
     server_name: str | None
     proxy: str | None
     authority: str
+    certificate: bytes
     authorization: str | None = field(repr=False)
     valid_for: float
     serves_until: datetime | None
@@ -68,6 +70,11 @@ class Credentials:
     def authority(self) -> str:
         """The certificates that vouch for the server, as PEM; empty when it is the system's."""
         return self._loaded.authority
+
+    @property
+    def certificate(self) -> bytes:
+        """A digest of the client's, which tells when it has changed."""
+        return self._loaded.certificate
 
     async def authorization(self) -> str | None:
         loaded = self._loaded
@@ -111,7 +118,7 @@ class Credentials:
             try:
                 proof = read_proof(self._kubeconfig, Path(scratch))
                 authority = self._trust(Path(scratch))
-                self._present(proof)
+                certificate = self._present(proof)
             except (OSError, ValueError, TypeError) as error:
                 raise self._unusable(str(error)) from None
         authorization = proof.authorization
@@ -122,6 +129,7 @@ class Credentials:
             server_name=cluster.get("tls-server-name"),
             proxy=cluster.get("proxy-url"),
             authority=authority,
+            certificate=certificate,
             authorization=authorization and " ".join(authorization.split()),
             valid_for=self._valid_for(proof.expiry),
             serves_until=proof.expiry,
@@ -140,12 +148,16 @@ class Credentials:
                 tls.load_default_certs()
         return Path(authority).read_text() if authority else ""
 
-    def _present(self, proof: Proof) -> None:
-        if proof.certificate:
-            # A pair that fails to load, as in mid-rotation, would spoil the context that is in use.
-            for tls in (ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), self.tls):
-                # With no password given, OpenSSL would ask for one on the terminal.
-                tls.load_cert_chain(proof.certificate, proof.key, password="")
+    def _present(self, proof: Proof) -> bytes:
+        if not proof.certificate:
+            return b""
+        # Read first: a file that changes meanwhile then counts as changed at the next reading.
+        digest = hashlib.sha256(Path(proof.certificate).read_bytes()).digest()
+        # A pair that fails to load, as in mid-rotation, would spoil the context that is in use.
+        for tls in (ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), self.tls):
+            # With no password given, OpenSSL would ask for one on the terminal.
+            tls.load_cert_chain(proof.certificate, proof.key, password="")
+        return digest
 
     def _valid_for(self, expiry: datetime | None) -> float:
         if expiry is not None:

@@ -151,7 +151,7 @@ def _anchored(entry: Json, directory: Path) -> Json:
     entry = {name: value for name, value in entry.items() if value not in (None, "")}
     for name in _FILE_FIELDS:
         if name in entry:
-            entry[name] = str(directory / str(entry[name]))
+            entry[name] = os.path.normpath(directory / str(entry[name]))
     plugin = entry.get("exec")
     if isinstance(plugin, dict) and os.sep in str(plugin.get("command")):
         entry["exec"] = {**plugin, "command": str(directory / plugin["command"])}

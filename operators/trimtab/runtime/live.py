@@ -90,7 +90,8 @@ class LiveReader:
         async def fetch(token: str) -> _Page:
             await room.acquire()
             query = limit | {"continue": token} if token else limit
-            return await self._fetch(source, query, page_timeout, ask_for)
+            # Pages that overlap would use up each other's time.
+            return await self._fetch(source, query, page_timeout, None if page_timeout else ask_for)
 
         def ask_for(token: str) -> None:
             if token not in fetches:
@@ -110,13 +111,14 @@ class LiveReader:
         finally:
             for fetching in fetches.values():
                 fetching.cancel()
+            fetches.clear()
 
     async def _fetch(
         self,
         source: Source[T],
         query: dict[str, str],
         timeout: float | None,
-        ask_for: Callable[[str], None] = lambda _token: None,
+        ask_for: Callable[[str], None] | None = None,
     ) -> _Page:
         """Passes the next page's token to `ask_for` if it comes ahead of the items."""
         # A wait for our own rate limit is no fault of the kind's, and is not timed.
@@ -130,7 +132,7 @@ class LiveReader:
                 await unlimited.open("GET", path, query, headers) as response,
             ):
                 chunks = [await response.content.readany()]
-                if token := _token_in(chunks[0]):
+                if ask_for and (token := _token_in(chunks[0])):
                     ask_for(token)
                 chunks += [chunk async for chunk in response.content.iter_any()]
         try:

@@ -5,8 +5,11 @@ import time
 import urllib.request
 from importlib.metadata import version
 from typing import Protocol
+from weakref import WeakKeyDictionary
 
 import aiohttp
+from aiohttp.connector import Connection
+from aiohttp.tracing import Trace
 from yarl import URL
 
 from trimtab.runtime import metrics
@@ -21,6 +24,25 @@ class Login(Protocol):
     async def renew(self) -> None: ...
 
 
+class _Connector(aiohttp.TCPConnector):
+    """A connection keeps the certificate that it was opened with, so it goes when that changes."""
+
+    def __init__(self, credentials: Credentials) -> None:
+        super().__init__(limit=0, ssl=credentials.tls)
+        self._credentials = credentials
+        self._opened_with = WeakKeyDictionary[object, bytes]()
+
+    async def connect(
+        self, req: aiohttp.ClientRequest, traces: list[Trace], timeout: aiohttp.ClientTimeout
+    ) -> Connection:
+        while True:
+            current = self._credentials.certificate
+            connection = await super().connect(req, traces, timeout)
+            if self._opened_with.setdefault(connection.protocol, current) == current:
+                return connection
+            connection.close()
+
+
 def open_session(
     credentials: Credentials,
     *outer: aiohttp.ClientMiddlewareType,
@@ -29,7 +51,7 @@ def open_session(
 ) -> aiohttp.ClientSession:
     """With a `login`, the credentials only say where the server is and who vouches for it.
 
-    A handshake costs as much as ten requests, so sessions of one identity share their connections.
+    Handshakes are costly, so sessions of one identity share their connections.
     """
     identity = login or credentials
 
@@ -46,17 +68,20 @@ def open_session(
         response = await attempt()
         if response.status != 401:
             return response
-        # A connection keeps the certificate that it was opened with, so it is not used again.
         response.close()
         await identity.renew()
         return await attempt()
 
-    # The server would take a client certificate over a token.
-    tls = credentials.tls_without_certificate if login else credentials.tls
-    shared = connections_of.connector if connections_of else None
+    if connections_of is not None:
+        connector = connections_of.connector
+    elif login is not None:
+        # The server would take a client certificate over a token.
+        connector = aiohttp.TCPConnector(limit=0, ssl=credentials.tls_without_certificate)
+    else:
+        connector = _Connector(credentials)
     return aiohttp.ClientSession(
-        connector=shared or aiohttp.TCPConnector(limit=0, ssl=tls),
-        connector_owner=shared is None,
+        connector=connector,
+        connector_owner=connections_of is None,
         middlewares=(*outer, authenticate),
         # Compression costs the server and us more than it saves on a cluster's network.
         headers={"User-Agent": USER_AGENT, "Accept-Encoding": "identity"},
