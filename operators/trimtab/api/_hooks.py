@@ -73,8 +73,7 @@ class Declarations:
             self._own_process = None
             if not await host.share(settings, partial(self._join, settings), self.stop):
                 options = read_options(os.environ)
-                for warning in options.warnings:
-                    log.warning("%s", warning)
+                options.log_warnings()
                 self._own_process = Process(options, await load_credentials(options))
                 await self._join(settings, self._own_process)
         except UserError as error:

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from trimtab.model.errors import UserError
-from trimtab.runtime.logs import log
 from trimtab.runtime.options import FLAGS, Options, flag_name, read_options
 
 if TYPE_CHECKING:
@@ -25,8 +24,7 @@ def connection_options() -> list[click.Parameter]:
 def chosen_options(flags: dict[str, Any]) -> Options:
     """`flags` are the values of `connection_options`."""
     options = read_options(os.environ, {name: v for name, v in flags.items() if v is not None})
-    for warning in options.warnings:
-        log.warning("%s", warning)
+    options.log_warnings()
     return options
 
 

@@ -17,7 +17,7 @@ BETA_PROVISIONER = "volume.beta.kubernetes.io/storage-provisioner"
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
 CLAIM_PROTECTION = "kubernetes.io/pvc-protection"
 VOLUME_PROTECTION = "kubernetes.io/pv-protection"
-BETA_CLASS = "volume.beta.kubernetes.io/storage-class"
+_BETA_CLASS = "volume.beta.kubernetes.io/storage-class"
 _DEFAULT_MARKS = (
     "storageclass.kubernetes.io/is-default-class",
     "storageclass.beta.kubernetes.io/is-default-class",
@@ -60,7 +60,7 @@ class Claim(Whole, frozen=True):
     @property
     def class_name(self) -> str | None:
         """None leaves the choice to the cluster. The empty name asks for no class."""
-        return self.metadata.annotations.get(BETA_CLASS, self.spec.storage_class_name)
+        return self.metadata.annotations.get(_BETA_CLASS, self.spec.storage_class_name)
 
     @property
     def was_bound(self) -> bool:
@@ -91,7 +91,7 @@ class Volume(Whole, frozen=True):
 
     @property
     def class_name(self) -> str:
-        return self.metadata.annotations.get(BETA_CLASS, self.spec.storage_class_name or "")
+        return self.metadata.annotations.get(_BETA_CLASS, self.spec.storage_class_name or "")
 
     def is_meant_for(self, claim: Claim) -> bool:
         pointer = self.spec.claim_ref

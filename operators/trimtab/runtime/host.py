@@ -15,7 +15,6 @@ from trimtab.runtime.controller import Controller
 from trimtab.runtime.election.elector import Elector
 from trimtab.runtime.election.start import name_installation, prepare_election
 from trimtab.runtime.kopf_session import Intermediary
-from trimtab.runtime.logs import log
 from trimtab.runtime.observe.server import Server
 from trimtab.runtime.options import Options, read_options
 from trimtab.runtime.process import Process, load_credentials
@@ -139,8 +138,7 @@ class Host:
 
     async def _start_process(self, settings: kopf.OperatorSettings, join: _Join | None) -> None:
         options = self.options
-        for warning in options.warnings:
-            log.warning("%s", warning)
+        options.log_warnings()
         names = tuple(self.controllers)
         installation = name_installation(options, settings, names, self.replaces_stock)
         credentials = await load_credentials(options)

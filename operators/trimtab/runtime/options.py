@@ -17,6 +17,7 @@ from trimtab.runtime.flags.quotas import QuotaFlags
 from trimtab.runtime.flags.serving import ServingFlags
 from trimtab.runtime.flags.storage import StorageFlags
 from trimtab.runtime.flags.workloads import WorkloadFlags
+from trimtab.runtime.logs import log
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,10 @@ class Options(
 
     warnings: tuple[str, ...] = ()
     """Of the flags and variables that have no effect. They wait until the logs are set up."""
+
+    def log_warnings(self) -> None:
+        for warning in self.warnings:
+            log.warning("%s", warning)
 
 
 FLAGS: dict[str, Flag] = {
