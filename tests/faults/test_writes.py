@@ -1,13 +1,14 @@
 """Writes whose answer is an error, whether or not the server applied them."""
 
 import threading
+from itertools import pairwise
 
 import pytest
 
 from tests.support.objects import ask_for
 from tests.support.proxy import DROP, calls
 from tests.support.waiting import becomes, eventually, stays
-from trimtab.model.kinds import POD, REPLICA_SET, SERVICE_ACCOUNT
+from trimtab.model.kinds import EVENT, POD, REPLICA_SET, SERVICE_ACCOUNT
 from trimtab.model.permissions import allow_everywhere
 
 CODES = [403, 409, 429, 500, 504, DROP]
@@ -56,6 +57,28 @@ def test_a_create_that_lands_after_its_retry_makes_no_second_pod(bare, space, pr
         return [w.code for w in bare.audit.writes(mark, namespace=space.namespace, resource="pods")]
 
     becomes(codes, [201, 409])
+
+
+def test_events_give_way_to_a_large_batch_and_still_arrive(bare, space, proxy):
+    bare.start_trimtab(controllers=["replicaset"], server=proxy.url)
+    ask_for(space, 40, "large")
+    settles(space, "large", 40)
+
+    def reported(name):
+        return sum(e["count"] for e in space.list(EVENT) if e["involvedObject"]["name"] == name)
+
+    with proxy.delaying(calls("delete", "pods")) as held:
+        ask_for(space, 0, "large")
+        eventually(lambda: held.hits)
+        mark = bare.audit.mark()
+        ask_for(space, 5, "small")
+        becomes(lambda: reported("small"), 5)
+        posts = bare.audit.requests(mark, namespace=space.namespace, resource="events")
+    posts = [post for post in posts if post.is_write]
+    # One that was under way when the batch began may be followed at once.
+    pauses = [(b.received - a.received).total_seconds() for a, b in pairwise(posts[1:])]
+    assert min(pauses) > 0.15
+    settles(space, "large", 0)
 
 
 @pytest.mark.parametrize("own_accounts", [False, True], ids=["token-file", "controller-accounts"])

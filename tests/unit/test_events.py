@@ -17,7 +17,7 @@ from trimtab.runtime.options import Options
 
 
 def test_only_a_deletion_makes_it_forget_an_objects_events():
-    recorder = Recorder(client=None, component="test")
+    recorder = Recorder(client=None, component="test", is_busy=bool)
     kept, deleted = (Object(Metadata(name, "ns", name)) for name in ("kept", "deleted"))
     for obj in (kept, deleted):
         recorder.record(Event(REPLICA_SET, obj, "Reason", "message"))

@@ -79,7 +79,8 @@ def run(**flags: str | None) -> None:
     importlib.import_module("trimtab.manager")
     gc.freeze()
     # The cache is many small objects that live long. The default has them scanned again and again.
-    gc.set_threshold(50_000)
+    # With much more than this, the cycles in Kopf's bodies pile up to megabytes.
+    gc.set_threshold(10_000)
     gc.enable()
     with asyncio.Runner(loop_factory=uvloop.new_event_loop) as runner:
         kopf.run(clusterwide=True, loop=runner.get_loop())

@@ -18,6 +18,11 @@ from trimtab.model.kinds import ACCESS_REVIEW, ACCESS_REVIEW_OF_SELF, TOKEN_REVI
 from trimtab.model.objects import Json
 from trimtab.runtime.gate import Gate
 
+AS_WHOLE = "application/json"
+_AS_PART = "application/json;as={};g=meta.k8s.io;v=v1,application/json"
+AS_METADATA = _AS_PART.format("PartialObjectMetadata")
+AS_METADATA_LIST = _AS_PART.format("PartialObjectMetadataList")
+
 _REQUEST_TIMEOUT = 70.0  # The server's own limit is 60 s: its verdict is worth waiting for.
 _CONNECT_TIMEOUT = 10.0
 _MOST_ATTEMPTS = 10
@@ -123,14 +128,19 @@ class Client:
     """Refuses to send whatever could change the cluster."""
 
     async def read(
-        self, path: str, query: Mapping[str, str] | None = None, accept: str = "application/json"
+        self, path: str, query: Mapping[str, str] | None = None, accept: str = AS_WHOLE
     ) -> bytes:
         return await _body(await self.open("GET", path, query, {"Accept": accept}))
 
     async def write(
-        self, method: str, path: str, body: Any, content_type: str = "application/json"
+        self,
+        method: str,
+        path: str,
+        body: Any,
+        content_type: str = "application/json",
+        accept: str = AS_WHOLE,
     ) -> bytes:
-        headers = {"Accept": "application/json", "Content-Type": content_type}
+        headers = {"Accept": accept, "Content-Type": content_type}
         return await _body(await self.open(method, path, None, headers, msgspec.json.encode(body)))
 
     async def open(

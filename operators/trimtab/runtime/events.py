@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections import OrderedDict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import NamedTuple, NoReturn
@@ -23,6 +24,8 @@ _COMBINED = "(combined from similar events): "
 _BURST_PER_OBJECT = 25
 _ONE_MORE_EVERY = 300.0
 _LONGEST_MESSAGE = 1024
+# An Event costs the server as much as a pod does, and repeats merge while they wait.
+_PAUSE_WHEN_BUSY = 0.2
 
 
 class _Subject(NamedTuple):
@@ -42,18 +45,18 @@ class _Series:
     reason: str
     warning: bool
     name: str
-    first_seen: str
-    last_seen: str = ""
+    first_seen: datetime
+    last_seen: datetime
     message: str = ""
     count: int = 0
     posted: bool = False
 
     @classmethod
-    def begin(cls, event: Event, now: str) -> "_Series":
+    def begin(cls, event: Event, now: datetime) -> "_Series":
         obj = event.about
         about = _Subject(event.kind, obj.key, obj.uid, obj.metadata.resource_version)
         name = f"{obj.metadata.name[:200].rstrip('.-')}.{time.time_ns():x}"
-        return cls(about, event.reason, event.warning, name, now)
+        return cls(about, event.reason, event.warning, name, now, now)
 
 
 @dataclass(slots=True)
@@ -66,8 +69,9 @@ class _History:
 
 
 class Recorder:
-    def __init__(self, client: Client, component: str) -> None:
+    def __init__(self, client: Client, component: str, is_busy: Callable[[], bool]) -> None:
         self._client = client
+        self._is_busy = is_busy
         self._component = component
         self._histories: OrderedDict[str, dict[str, _History]] = OrderedDict()
         """By the object's UID, then by reason."""
@@ -80,7 +84,7 @@ class Recorder:
         message = event.message[:_LONGEST_MESSAGE]
         known = history.by_message
         combine = message not in known and len(known) >= _COMBINE_FROM - 1
-        now = format_time(datetime.now(UTC))
+        now = datetime.now(UTC)
         if (series := known.get(slot := None if combine else message)) is None:
             series = known[slot] = _Series.begin(event, now)
         series.count += 1
@@ -109,6 +113,8 @@ class Recorder:
                 self._waiting.clear()
             except ApiError as error:
                 self._report(error)
+            if self._is_busy():
+                await asyncio.sleep(_PAUSE_WHEN_BUSY)
 
     def _history(self, event: Event) -> _History:
         uid = event.about.uid
@@ -125,7 +131,8 @@ class Recorder:
 
     async def _post(self, series: _Series) -> None:
         namespace = series.about.key.namespace or "default"
-        news = {"count": series.count, "lastTimestamp": series.last_seen, "message": series.message}
+        last_seen = format_time(series.last_seen)
+        news = {"count": series.count, "lastTimestamp": last_seen, "message": series.message}
         if series.posted:
             path = EVENT.path(namespace, series.name)
             try:
@@ -152,7 +159,7 @@ class Recorder:
             },
             "type": "Warning" if series.warning else "Normal",
             "reason": series.reason,
-            "firstTimestamp": series.first_seen,
+            "firstTimestamp": format_time(series.first_seen),
             "source": {"component": self._component},
             "reportingComponent": self._component,
         }

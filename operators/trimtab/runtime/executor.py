@@ -28,17 +28,18 @@ from trimtab.model.kinds import SECRET, Kind
 from trimtab.model.objects import Key, Object, decoder
 from trimtab.model.view import Source
 from trimtab.runtime import receipts
-from trimtab.runtime.client import ApiError, Client, Fence
+from trimtab.runtime.client import AS_METADATA, AS_WHOLE, ApiError, Client, Fence
 from trimtab.runtime.events import Recorder
 from trimtab.runtime.feed import Feed
 from trimtab.runtime.live import LiveReader
-from trimtab.runtime.logs import log_about
+from trimtab.runtime.logs import log, log_about
 from trimtab.runtime.receipts import Condition, Receipt
 from trimtab.runtime.redaction import without_quotations
 from trimtab.runtime.requests import VERBS, dry_run_of, request_for
 from trimtab.runtime.tasks import for_each
 
-_AT_ONCE = 16
+# For each worker. Every write under way needs a connection, and so a handshake and its buffers.
+_AT_ONCE = 8
 # A batch that is larger than this, and has taken longer than that, gives way to waiting keys.
 _BULK_WRITES, _BULK_SECONDS = 32, 0.2
 # Without vowels and look-alikes, as in the names that the server generates.
@@ -144,7 +145,9 @@ class Turn:
             await self.write(update)
 
     async def write(self, write: Write) -> bytes:
-        """Sends one write. Returns the server's reply: empty if there was nothing to do."""
+        """Sends one write. Returns the server's reply: empty if there was nothing to do, and
+        for a create no more than the metadata.
+        """
         if isinstance(write, Create):
             return await self._create(write)
         if isinstance(write, DeleteAll):
@@ -259,15 +262,17 @@ class Turn:
         return reply
 
     async def _send(self, write: Write, key: Key) -> bytes:
+        reply_as = AS_METADATA if isinstance(write, Create) else AS_WHOLE
         try:
-            reply = await self._client.write(*request_for(write, key))
+            reply = await self._client.write(*request_for(write, key), accept=reply_as)
         except ApiError as error:
             shown = without_quotations(error) if write.kind == SECRET else error
             raise WriteFailed(write, shown) from None
         finally:
             self.progressed_at = time.monotonic()
-        done = f"{VERBS[type(write)]} {write.kind} {key}"
-        log_about(logging.DEBUG, self._executor.controller, self.subject, done)
+        if log.isEnabledFor(logging.DEBUG):
+            done = f"{VERBS[type(write)]} {write.kind} {key}"
+            log_about(logging.DEBUG, self._executor.controller, self.subject, done)
         return reply
 
     def _expect(self, kind: Kind, key: Key, condition: Condition | None) -> None:

@@ -9,7 +9,15 @@ import msgspec
 
 from trimtab.model.objects import Key, Object, T, decoder
 from trimtab.model.view import Source
-from trimtab.runtime.client import ApiError, Client, RateLimit, network_errors
+from trimtab.runtime.client import (
+    AS_METADATA,
+    AS_METADATA_LIST,
+    AS_WHOLE,
+    ApiError,
+    Client,
+    RateLimit,
+    network_errors,
+)
 from trimtab.runtime.logs import log
 
 PAGE_SIZE = 2000
@@ -125,7 +133,7 @@ class LiveReader:
         await self._client.limit.wait()
         unlimited = replace(self._client, limit=RateLimit())
         path, query = source.kind.path(source.namespace), scope_query(source) | query
-        headers = {"Accept": accept(source, "List")}
+        headers = {"Accept": accept(source, AS_METADATA_LIST)}
         with network_errors():
             async with (
                 asyncio.timeout(timeout),
@@ -173,10 +181,8 @@ def scope_query(source: Source[Object]) -> dict[str, str]:
     return {name: value for name, value in query.items() if value}
 
 
-def accept(source: Source[Object], suffix: str = "") -> str:
-    if source.projection.__struct_fields__ != ("metadata",):
-        return "application/json"
-    return f"application/json;as=PartialObjectMetadata{suffix};g=meta.k8s.io;v=v1,application/json"
+def accept(source: Source[Object], as_metadata: str = AS_METADATA) -> str:
+    return as_metadata if source.projection.__struct_fields__ == ("metadata",) else AS_WHOLE
 
 
 def report_malformed(source: Source[Object], data: bytes | msgspec.Raw, error: Exception) -> Key:

@@ -42,6 +42,7 @@ class Runner(Generic[K]):
         self._recorder = Recorder(
             replace(client, limit=limit, fence=Fence(services.gate, services.gate.check)),
             catalog.stock_names(self.name).event_source,
+            lambda: any(turn.is_bulk for turn in self._active),
         )
         for store in self.wiring.subjects:
             store.listen_after_first_list(self._recorder.forget_if_deleted)

@@ -3,6 +3,7 @@
 import ipaddress
 import time
 import urllib.request
+from functools import cache
 from importlib.metadata import version
 from typing import Protocol
 from weakref import WeakKeyDictionary
@@ -10,6 +11,7 @@ from weakref import WeakKeyDictionary
 import aiohttp
 from aiohttp.connector import Connection
 from aiohttp.tracing import Trace
+from prometheus_client import Counter, Histogram
 from yarl import URL
 
 from trimtab.runtime import metrics
@@ -99,9 +101,14 @@ async def _measured(
         code = str(response.status)
         return response
     finally:
-        host = request.url.host_port_subcomponent
-        metrics.REQUESTS.labels(code, request.method, host).inc()
-        metrics.REQUEST_TIME.labels(request.method, host).observe(time.monotonic() - began_at)
+        count, duration = _meters(code, request.method, request.url.host_port_subcomponent)
+        count.inc()
+        duration.observe(time.monotonic() - began_at)
+
+
+@cache
+def _meters(code: str, method: str, host: str | None) -> tuple[Counter, Histogram]:
+    return metrics.REQUESTS.labels(code, method, host), metrics.REQUEST_TIME.labels(method, host)
 
 
 def _proxy_from_environment(server: URL) -> str | None:
