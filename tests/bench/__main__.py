@@ -33,7 +33,10 @@ results = Results()
 for work in [WORKS[name] for name in arguments.works or WORKS]:
     contenders = ["trimtab"] if arguments.profile else work.contenders
     contenders = [name for name in contenders if name != THROTTLED or not arguments.unthrottled]
-    for number in range(arguments.rounds):
+    for number in range(arguments.rounds * work.repeats):
+        if number == arguments.rounds:
+            # Its limit sets its pace, not the machine.
+            contenders = [name for name in contenders if name != THROTTLED]
         # Whoever goes first may find the machine in another state.
         for contender in reversed(contenders) if number % 2 else contenders:
             print(f"{work.name}, round {number + 1}: {contender}", file=sys.stderr, flush=True)

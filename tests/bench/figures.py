@@ -3,6 +3,7 @@
 import os
 import platform
 import statistics
+import sysconfig
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -47,6 +48,8 @@ class Work:
     contenders: tuple[str, ...] = (STOCK, TRIMTAB)
     nodes: int = 0
     """Simulated ones. With none there is no scheduler either."""
+    repeats: int = 1
+    """Rounds for each that is asked for. Work of a few seconds is at the mercy of the machine."""
 
 
 class Results:
@@ -57,7 +60,11 @@ class Results:
         self._values.setdefault(figure, {}).setdefault(contender, []).append(value)
 
     def document(self):
-        machine = {"cores": os.cpu_count(), "python": platform.python_version()}
+        machine = {
+            "cores": os.cpu_count(),
+            "python": platform.python_version(),
+            "python_optimized": "--enable-optimizations" in sysconfig.get_config_var("CONFIG_ARGS"),
+        }
         return {"machine": machine, "figures": list(map(self._summary, self._values))}
 
     def table(self):

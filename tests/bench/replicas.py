@@ -1,9 +1,11 @@
 """Creating pods in bulk, and answering single changes."""
 
 import asyncio
+import json
 import ssl
 
 import aiohttp
+import uvloop
 
 from tests.bench import probes, settled
 from tests.bench.figures import BARE, STOCK, THROTTLED, TRIMTAB, Figure, Target, Work
@@ -14,8 +16,8 @@ from tests.support.waiting import becomes
 from trimtab.model.kinds import ENDPOINT_SLICE, POD, REPLICA_SET, SERVICE
 
 SETS, PODS = 20, 2000
-_SAMPLES = 200
-_BARE_AT_ONCE = 32
+_SAMPLES = 500
+_BARE_AT_ONCE = 64
 
 RATE = Figure(
     "2,000 pods from 20 ReplicaSets, pods/s",
@@ -44,7 +46,7 @@ def create_sets(trial, pods):
 def create(trial):
     log = trial.log()
     if trial.contender == BARE:
-        asyncio.run(_create_pods(trial, create_sets(trial, PODS)))
+        uvloop.run(_create_pods(trial))
     else:
         trial.start()
         before = trial.cpu_seconds()
@@ -57,27 +59,34 @@ def create(trial):
     assert len(trial.api.list(POD)) == PODS
 
 
-async def _create_pods(trial, owners):
+def _pod_of(owner):
+    template = owner["spec"]["template"]
+    metadata = template["metadata"] | {
+        "generateName": owner["metadata"]["name"] + "-",
+        "ownerReferences": [reference(owner, controller=True, blockOwnerDeletion=True)],
+    }
+    return json.dumps(template | {"metadata": metadata}).encode()
+
+
+async def _create_pods(trial):
+    """It connects and encodes beforehand, so that the server sets the pace."""
     plane = trial.cluster.plane
     tls = ssl.create_default_context(cafile=plane.authority.files.certificate)
     login = plane.authority.issue("bare-client", "system:masters")
     tls.load_cert_chain(login.certificate, login.key)
     url = plane.url + POD.path(trial.api.namespace)
-    waiting = iter(owners * (PODS // SETS))
 
-    async def send(session):
-        for owner in waiting:
-            template = owner["spec"]["template"]
-            metadata = template["metadata"] | {
-                "generateName": owner["metadata"]["name"] + "-",
-                "ownerReferences": [reference(owner, controller=True, blockOwnerDeletion=True)],
-            }
-            async with session.post(url, json=template | {"metadata": metadata}, ssl=tls) as answer:
-                assert answer.status == 201, await answer.text()
+    async def send(method, bodies):
+        for body in bodies:
+            async with session.request(method, url, data=body, ssl=tls) as answer:
+                assert answer.ok, await answer.text()
                 await answer.read()
 
-    async with aiohttp.ClientSession() as session:
-        await asyncio.gather(*(send(session) for _ in range(_BARE_AT_ONCE)))
+    async with aiohttp.ClientSession(headers={"Content-Type": "application/json"}) as session:
+        await asyncio.gather(*(send("GET", [None]) for _ in range(_BARE_AT_ONCE)))
+        trial.wait_until_idle()
+        waiting = iter([_pod_of(owner) for owner in create_sets(trial, PODS)] * (PODS // SETS))
+        await asyncio.gather(*(send("POST", waiting) for _ in range(_BARE_AT_ONCE)))
 
 
 def burst(trial):
@@ -98,7 +107,7 @@ def latency(trial):
     trial.start()
     names = [settled.pod_name(number % settled.PODS_PER_SET) for number in range(_SAMPLES // 2)]
     yield from zip(ENDPOINT, median_and_p99(probes.endpoint_delays(trial, names)[0]), strict=True)
-    names = [settled.pod_name(number) for number in range(PODS - 1, 10, -9)][:_SAMPLES]
+    names = [settled.pod_name(number) for number in range(PODS - 1, 10, -3)][:_SAMPLES]
     yield from zip(REPLACED, median_and_p99(probes.replacement_delays(trial, names)), strict=True)
     assert len(trial.api.list(POD)) == PODS
 
@@ -122,7 +131,7 @@ def large_service(trial):
 
 
 WORKS = [
-    Work("create", create, (STOCK, TRIMTAB, THROTTLED, BARE)),
+    Work("create", create, (STOCK, TRIMTAB, THROTTLED, BARE), repeats=3),
     Work("burst", burst),
     Work("latency", latency),
     Work("large-service", large_service),
