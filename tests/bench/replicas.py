@@ -72,8 +72,7 @@ async def _create_pods(trial):
     """It connects and encodes beforehand, so that the server sets the pace."""
     plane = trial.cluster.plane
     tls = ssl.create_default_context(cafile=plane.authority.files.certificate)
-    login = plane.authority.issue("bare-client", "system:masters")
-    tls.load_cert_chain(login.certificate, login.key)
+    headers = {"Authorization": f"Bearer {trial.token}", "Content-Type": "application/json"}
     url = plane.url + POD.path(trial.api.namespace)
 
     async def send(method, bodies):
@@ -82,7 +81,7 @@ async def _create_pods(trial):
                 assert answer.ok, await answer.text()
                 await answer.read()
 
-    async with aiohttp.ClientSession(headers={"Content-Type": "application/json"}) as session:
+    async with aiohttp.ClientSession(headers=headers) as session:
         await asyncio.gather(*(send("GET", [None]) for _ in range(_BARE_AT_ONCE)))
         trial.wait_until_idle()
         waiting = iter([_pod_of(owner) for owner in create_sets(trial, PODS)] * (PODS // SETS))

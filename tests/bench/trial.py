@@ -3,15 +3,17 @@
 import contextlib
 import math
 import re
+import secrets
 import statistics
 import sys
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
 
-from tests.bench.figures import THROTTLED, TRIMTAB
+from tests.bench.figures import STOCK, THROTTLED, TRIMTAB
 from tests.support.api import Api
 from tests.support.cluster import start_cluster
 from tests.support.objects import named
@@ -25,8 +27,9 @@ _USERS = ("trimtab", "stock")
 
 
 class Trial:
-    def __init__(self, contender, cluster, profile):
+    def __init__(self, contender, cluster, token, profile):
         self.contender = contender
+        self.token = token
         self.cluster = cluster
         self._profile = profile
         self.manager = None
@@ -36,18 +39,19 @@ class Trial:
 
     def launch(self):
         """With all its controllers and its election, and like the other as an administrator."""
+        flags = [f"--kubeconfig={self.cluster.plane.write_kubeconfig({'token': self.token})}"]
+        flags.append(_SILENT_NODES)
         if self.contender == TRIMTAB:
-            kubeconfig = self.cluster.plane.kubeconfig_for("trimtab", "system:masters")
-            command = ["-m", "trimtab", "run", f"--kubeconfig={kubeconfig}", "--secure-port=0"]
+            command = ["-m", "trimtab", "run", "--secure-port=0"]
             if self._profile:
                 self._profile.parent.mkdir(parents=True, exist_ok=True)
                 command = ["-m", "cProfile", "-o", f"{self._profile}.prof", *command]
-            command = [sys.executable, *command, "--controllers=*,trimtab", _SILENT_NODES]
+            command = [sys.executable, *command, "--controllers=*,trimtab", *flags]
             command += self.cluster.plane.key_flags
             self.manager = self.cluster.processes.start(TRIMTAB, command)
         else:
             limits = ["--kube-api-qps=20", "--kube-api-burst=30"] * (self.contender == THROTTLED)
-            self.manager = self.cluster.start_stock(_SILENT_NODES, *limits, controllers=None)
+            self.manager = self.cluster.start_stock(*flags, *limits, controllers=None)
         self.launched_at = time.time()
         self.process = psutil.Process(self.manager.process.pid)
         return self.manager
@@ -147,7 +151,11 @@ def _cpu_seconds(process):
 
 @contextlib.contextmanager
 def start_trial(contender, nodes, profile=None):
-    with start_cluster(nodes) as cluster:
-        trial = Trial(contender, cluster, profile)
-        yield trial
-        trial.finish_profile()
+    """The contender logs in by token, as controllers do under the chart and under kubeadm."""
+    token, user = secrets.token_hex(), STOCK if contender == THROTTLED else contender
+    with tempfile.NamedTemporaryFile("w") as tokens:
+        print(token, user, user, "system:masters", sep=",", file=tokens, flush=True)
+        with start_cluster(nodes, apiserver_flags=[f"--token-auth-file={tokens.name}"]) as cluster:
+            trial = Trial(contender, cluster, token, profile)
+            yield trial
+            trial.finish_profile()
