@@ -4,20 +4,15 @@ One object of each kind is made through the API. Its stored bytes are then copie
 other names, UIDs and addresses of the same length.
 """
 
-import base64
-import ssl
 import uuid
-from http.client import HTTPSConnection
-from json import dumps, loads
 
+from tests.support.etcd import Etcd
 from tests.support.objects import named, pod_template, reference, replicas
 from tests.support.waiting import eventually
 from trimtab.model.kinds import NODE, POD, REPLICA_SET, SECRET
 
 NODES = 9
 PODS_PER_SET = 10
-# etcd's limits on one transaction.
-_MOST_PUTS, _MOST_BYTES = 128, 1_000_000
 _SINCE = "2025-01-01T00:00:00Z"
 
 
@@ -43,42 +38,6 @@ def _address(number):
 
 def _node(number):
     return f"node-{number % NODES + 1}"
-
-
-class Etcd:
-    def __init__(self, plane, api):
-        self._api = api
-        tls = ssl.create_default_context(cafile=plane.etcd_authority.files.certificate)
-        login = plane.etcd_authority.issue("bench")
-        tls.load_cert_chain(login.certificate, login.key)
-        self._connection = HTTPSConnection("127.0.0.1", plane.etcd_port, context=tls)
-
-    def stored(self, kind, name):
-        [pair] = self._call("range", {"key": self._key(kind, name)})["kvs"]
-        return base64.b64decode(pair["value"])
-
-    def put(self, kind, objects):
-        """Takes pairs of a name and the bytes to store."""
-        puts, size = [], 0
-        for name, data in objects:
-            if len(puts) == _MOST_PUTS or size + len(data) > _MOST_BYTES:
-                self._call("txn", {"success": puts})
-                puts, size = [], 0
-            value = base64.b64encode(data).decode()
-            puts.append({"request_put": {"key": self._key(kind, name), "value": value}})
-            size += len(data)
-        self._call("txn", {"success": puts})
-
-    def _key(self, kind, name):
-        key = f"/registry/{kind.plural}/{self._api.namespace}/{name}"
-        return base64.b64encode(key.encode()).decode()
-
-    def _call(self, method, body):
-        self._connection.request("POST", f"/v3/kv/{method}", dumps(body))
-        response = self._connection.getresponse()
-        answer = response.read()
-        assert response.status == 200, answer
-        return loads(answer)
 
 
 def _copy(data, substitutions):
@@ -128,7 +87,7 @@ def _originals(api):
 
 def add_pods(trial, count):
     """Ready pods in ReplicaSets of ten. Those of the earlier half have the label half=half-0."""
-    api, etcd = trial.api, Etcd(trial.cluster.plane, trial.api)
+    api, etcd = trial.api, Etcd(trial.cluster.plane, trial.api.namespace)
     add_nodes(api)
     set_uid, pod_uid = _originals(api)
     sets = count // PODS_PER_SET
@@ -155,7 +114,7 @@ def add_pods(trial, count):
 
 
 def add_secrets(trial, count, size):
-    api, etcd = trial.api, Etcd(trial.cluster.plane, trial.api)
+    api, etcd = trial.api, Etcd(trial.cluster.plane, trial.api.namespace)
     names = [f"secret-{number:05}" for number in range(count)]
     uid = api.create(SECRET, named(names[0]) | {"stringData": {"data": size * "x"}})["metadata"][
         "uid"

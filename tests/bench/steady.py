@@ -2,6 +2,7 @@
 
 from tests.bench import probes, settled
 from tests.bench.figures import TRIMTAB, Figure, Target, Work
+from tests.support.etcd import Etcd
 from tests.support.networking import service
 from tests.support.objects import ask_for
 from trimtab.model.kinds import POD, REPLICA_SET, SERVICE
@@ -18,7 +19,7 @@ def updates(trial):
     settled.add_pods(trial, PODS)
     trial.api.create(SERVICE, service(selector={"half": "half-0"}))
     trial.start()
-    etcd = settled.Etcd(trial.cluster.plane, trial.api)
+    etcd = Etcd(trial.cluster.plane, trial.api.namespace)
     stored = {name: etcd.stored(POD, name) for name in map(settled.pod_name, range(PODS))}
 
     def memory_after(count):

@@ -7,13 +7,13 @@ import uuid
 from datetime import UTC, datetime, timedelta
 
 import pytest
-import requests
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import NameOID
 
 from tests.support.api import Api, Refused, name_of, unique
+from tests.support.etcd import Etcd
 from tests.support.objects import CLUSTER_ROLE_BINDING, named
 from tests.support.waiting import eventually
 from trimtab.model.kinds import CERTIFICATE_REQUEST, CLUSTER_ROLE, CONFIG_MAP, SECRET
@@ -170,20 +170,11 @@ class Outside(contextlib.ExitStack):
         """A request that only an API version of the past would accept, put straight into etcd."""
         with pytest.raises(Refused, match="legacy signerName is not allowed"):
             self._api.create(CERTIFICATE_REQUEST, body)
-        plane, name = cluster.plane, name_of(body)
+        name = name_of(body)
         stored = body | named(name, uid=str(uuid.uuid4()), creationTimestamp=from_now())
         stored |= {"apiVersion": CERTIFICATE_REQUEST.api_version, "kind": CERTIFICATE_REQUEST.name}
-        key = f"/registry/{CERTIFICATE_REQUEST.plural}/{name}"
-        pair = plane.etcd_authority.issue("tests")
-        with requests.Session() as session:
-            session.trust_env = False
-            session.post(
-                f"https://127.0.0.1:{plane.etcd_port}/v3/kv/put",
-                json={"key": encoded(key), "value": encoded(json.dumps(stored))},
-                cert=(str(pair.certificate), str(pair.key)),
-                verify=str(plane.etcd_authority.files.certificate),
-                timeout=60,
-            ).raise_for_status()
+        with contextlib.closing(Etcd(cluster.plane)) as etcd:
+            etcd.put(CERTIFICATE_REQUEST, [(name, json.dumps(stored).encode())])
         self.callback(self._api.delete, CERTIFICATE_REQUEST, name)
         return name
 

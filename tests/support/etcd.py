@@ -1,0 +1,48 @@
+"""A control plane's stored objects, read and written past its API server."""
+
+import base64
+import ssl
+from http.client import HTTPSConnection
+from json import dumps, loads
+
+# etcd's limits on one transaction.
+_MOST_PUTS, _MOST_BYTES = 128, 1_000_000
+
+
+class Etcd:
+    def __init__(self, plane, namespace=""):
+        self._namespace = namespace
+        tls = ssl.create_default_context(cafile=plane.etcd_authority.files.certificate)
+        login = plane.etcd_authority.issue("tests")
+        tls.load_cert_chain(login.certificate, login.key)
+        self._connection = HTTPSConnection("127.0.0.1", plane.etcd_port, context=tls)
+
+    def stored(self, kind, name):
+        [pair] = self._call("range", {"key": self._key(kind, name)})["kvs"]
+        return base64.b64decode(pair["value"])
+
+    def put(self, kind, objects):
+        """Takes pairs of a name and the bytes to store."""
+        puts, size = [], 0
+        for name, data in objects:
+            if len(puts) == _MOST_PUTS or size + len(data) > _MOST_BYTES:
+                self._call("txn", {"success": puts})
+                puts, size = [], 0
+            value = base64.b64encode(data).decode()
+            puts.append({"request_put": {"key": self._key(kind, name), "value": value}})
+            size += len(data)
+        self._call("txn", {"success": puts})
+
+    def close(self):
+        self._connection.close()
+
+    def _key(self, kind, name):
+        key = "/".join(filter(None, ["/registry", kind.plural, self._namespace, name]))
+        return base64.b64encode(key.encode()).decode()
+
+    def _call(self, method, body):
+        self._connection.request("POST", f"/v3/kv/{method}", dumps(body))
+        response = self._connection.getresponse()
+        answer = response.read()
+        assert response.status == 200, answer
+        return loads(answer)
