@@ -97,7 +97,7 @@ class Installation:
         self.jobs.create(SERVICE_ACCOUNT, named("cleaner"))
         self.cleanup = cleanup(self.jobs.namespace)
         self.grant(CONFIG_MAP)
-        self.grant_in(self.jobs, allow(JOB, "get", "list", "watch", "create", "delete", "patch"))
+        self.grant_in(self.jobs, allow(JOB, "get", "list", "watch", "create", "patch"))
 
     def grant(self, kind, verbs=ON_TARGETS):
         self._cluster.grant(self.account, [allow(kind, *verbs)])

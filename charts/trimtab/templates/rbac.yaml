@@ -21,7 +21,7 @@
 
 {{- $namespaces := list }}
 {{- range .Values.finalizerPolicy.accounts }}{{ $namespaces = append $namespaces .namespace }}{{ end }}
-{{- $jobs := dict "apiGroups" (list "batch") "resources" (list "jobs") "verbs" (list "create" "delete" "get" "list" "patch" "watch") }}
+{{- $jobs := dict "apiGroups" (list "batch") "resources" (list "jobs") "verbs" (list "create" "get" "list" "patch" "watch") }}
 {{- /* The hook has no binding of its own there: one in a deleted namespace would fail the uninstall. */}}
 {{- $accounts := list $name (printf "%s-release-finalizers" $name) }}
 {{- range uniq $namespaces }}
