@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.objects import NOWHERE, active_pods, pod, pod_template, replicas
+from tests.support.objects import NOWHERE, active_pods, ask_for, pod, pod_template, replicas
 from tests.support.proxy import calls
 from tests.support.waiting import becomes, eventually, stays
 from trimtab.model.kinds import POD, REPLICA_SET
@@ -81,6 +81,14 @@ def test_namesakes_take_over_in_a_gap(bare, space, proxy, how):
 
     becomes(owners, [uid])
     stays(lambda: (created(bare, space, mark), space.names(POD, "app=other")), (1, [stranger]))
+
+
+def test_a_kind_that_kopfs_discovery_missed_is_served(bare, space, proxy):
+    proxy.hidden_group = "apps"
+    child = bare.start_trimtab(controllers=["replicaset"], server=proxy.url)
+    assert "Unresolved resources" in child.output()
+    ask_for(space, 2)
+    becomes(lambda: len(space.list(POD)), 2)
 
 
 @pytest.mark.parametrize("resource", FEEDS)

@@ -81,6 +81,13 @@ class _Watch:
     pending: asyncio.Queue = field(default_factory=asyncio.Queue)
 
 
+def _without_group(discovery, name):
+    """In the aggregated format or in the older one, which Kopf asks for."""
+    member = "items" if discovery["kind"] == "APIGroupDiscoveryList" else "groups"
+    kept = [group for group in discovery[member] if group.get("metadata", group)["name"] != name]
+    return json.dumps(discovery | {member: kept})
+
+
 class FaultProxy:
     """Clients must log in by token, which passes through it as a certificate would not."""
 
@@ -214,10 +221,8 @@ class FaultProxy:
             if call.verb == "watch" and answer.status == 200:
                 return await self._relay(_Watch(call.resource, request), answer, headers)
             body = await answer.read()
-            if self.hidden_group and request.path == "/apis" and b"APIGroupDiscoveryList" in body:
-                groups = json.loads(body)
-                kept = [g for g in groups["items"] if g["metadata"]["name"] != self.hidden_group]
-                body = json.dumps(groups | {"items": kept})
+            if self.hidden_group and request.path == "/apis" and answer.status == 200:
+                body = _without_group(json.loads(body), self.hidden_group)
             return web.Response(status=answer.status, body=body, headers=headers)
 
     def _forward(self, request, body):

@@ -34,10 +34,15 @@ class Cache:
             reflector = self._feeds[source] = Reflector(Store(source), self._client)
             self._reflectors[source] = self._tasks.spawn(f"feed of {source.kind}", reflector.run())
         feed = self._feeds[source]
-        if isinstance(feed, KopfFeed) and source.kind.is_own and not feed.stand_in:
-            feed.stand_in = self._tasks.spawn(f"feed of {source.kind}", feed.stand_in_for_kopf())
+        if isinstance(feed, KopfFeed) and source.kind.is_own:
+            self.stand_in_for_kopf(feed)
         feed.users[user] += 1
         return feed
+
+    def stand_in_for_kopf(self, feed: KopfFeed[T]) -> None:
+        if feed.stand_in is None:
+            name = f"feed of {feed.store.source.kind}"
+            feed.stand_in = self._tasks.spawn(name, feed.stand_in_for_kopf())
 
     def acquire_metadata(self, kind: Kind, user: str) -> Feed[Object]:
         """Any complete store of the kind will do, and saves a second watch."""

@@ -34,7 +34,7 @@ class KopfFeed(Reflector[T]):
         self.stand_in: asyncio.Task[None] | None = None
 
     async def stand_in_for_kopf(self) -> None:
-        """For a custom kind. Kopf watches only those whose CRDs were there when it started."""
+        """Kopf watches only the kinds that discovery showed when it started."""
         await asyncio.sleep(_KOPF_BEGINS_WITHIN)
         await self.run()
 

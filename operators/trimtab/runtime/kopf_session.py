@@ -32,6 +32,8 @@ class Intermediary:
             for source, feed in self._cache.kopf_feeds.items():
                 if path.endswith(source.kind.path()):
                     return await feed.intercept(request, send)
+            if path.endswith("/apis"):
+                return await self._discover(request, send)
         if PEERING.path() not in path:
             return await send(request)
         if request.method == "GET":
@@ -39,6 +41,19 @@ class Intermediary:
         async with asyncio.timeout(_KEEP_ALIVE_TIMEOUT):
             response = await send(request)
         return response if response.status == 404 else _retried_unless_successful(response)
+
+    async def _discover(
+        self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        """Kopf asks only once, and a server that has just started leaves groups out."""
+        response = await send(request)
+        if response.status == 200:
+            groups = (await response.json()).get("groups") or ()
+            served = {each["groupVersion"] for group in groups for each in group["versions"]}
+            for source, feed in self._cache.kopf_feeds.items():
+                if source.kind.group and source.kind.api_version not in served:
+                    self._cache.stand_in_for_kopf(feed)
+        return response
 
 
 async def _whole_or_retried(
