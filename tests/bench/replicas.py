@@ -75,17 +75,17 @@ async def _create_pods(trial):
     headers = {"Authorization": f"Bearer {trial.token}", "Content-Type": "application/json"}
     url = plane.url + POD.path(trial.api.namespace)
 
-    async def send(method, bodies):
+    async def send(method, bodies, status):
         for body in bodies:
             async with session.request(method, url, data=body, ssl=tls) as answer:
-                assert answer.ok, await answer.text()
+                assert answer.status == status, await answer.text()
                 await answer.read()
 
     async with aiohttp.ClientSession(headers=headers) as session:
-        await asyncio.gather(*(send("GET", [None]) for _ in range(_BARE_AT_ONCE)))
+        await asyncio.gather(*(send("GET", [None], 200) for _ in range(_BARE_AT_ONCE)))
         trial.wait_until_idle()
         waiting = iter([_pod_of(owner) for owner in create_sets(trial, PODS)] * (PODS // SETS))
-        await asyncio.gather(*(send("POST", waiting) for _ in range(_BARE_AT_ONCE)))
+        await asyncio.gather(*(send("POST", waiting, 201) for _ in range(_BARE_AT_ONCE)))
 
 
 def burst(trial):

@@ -15,7 +15,7 @@ class Etcd:
         tls = ssl.create_default_context(cafile=plane.etcd_authority.files.certificate)
         login = plane.etcd_authority.issue("tests")
         tls.load_cert_chain(login.certificate, login.key)
-        self._connection = HTTPSConnection("127.0.0.1", plane.etcd_port, context=tls)
+        self._connection = HTTPSConnection("127.0.0.1", plane.etcd_port, timeout=60, context=tls)
 
     def stored(self, kind, name):
         [pair] = self._call("range", {"key": self._key(kind, name)})["kvs"]
