@@ -17,6 +17,7 @@ from tests.e2e.node import NODE_NAME
 from tests.e2e.release import PATIENCE
 from tests.e2e.workloads import answers_of_pods, answers_of_service, web_servers
 from tests.support.api import name_of
+from tests.support.audit import BEGINNING
 from tests.support.commands import TRIMTAB
 from tests.support.objects import active_pods, condition, is_ready, named, terminating
 from tests.support.waiting import becomes, stays
@@ -272,7 +273,9 @@ def test_trimtab_alone_did_it_within_stocks_roles(cluster, trimtab):
     assert re.findall(r"(\S+) has no effect", trimtab.output()) == ["--cluster-name"]
     accounts = "system:serviceaccount:kube-system:"
     ours = [
-        r for r in cluster.audit.requests(0) if r.user.startswith((f"system:{STOCK}", accounts))
+        r
+        for r in cluster.audit.requests(BEGINNING)
+        if r.user.startswith((f"system:{STOCK}", accounts))
     ]
     creators = {r.user for r in ours if r.matches(verb="create", resource="pods")}
     assert creators == {f"{accounts}{c}-controller" for c in ("job", "replicaset", "statefulset")}

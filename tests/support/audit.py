@@ -1,7 +1,7 @@
 """The API server's own record of who asked for what."""
 
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 
 import msgspec
 import yaml
@@ -50,6 +50,19 @@ class Request:
         )
 
 
+@dataclass(frozen=True)
+class Mark:
+    """A request is logged when it ends, which is after its effect shows. So a place in the log
+    alone would count a write that the test had already seen.
+    """
+
+    offset: int
+    time: datetime
+
+
+BEGINNING = Mark(0, datetime.min.replace(tzinfo=UTC))
+
+
 class Audit:
     def __init__(self, directory):
         policy, self._log = directory / "audit-policy.yaml", directory / "audit.log"
@@ -58,17 +71,16 @@ class Audit:
         self.flags.append("--audit-log-maxsize=10000")
 
     def mark(self):
-        """A position from which to read later."""
-        return self._log.stat().st_size
+        return Mark(self._log.stat().st_size, datetime.now(UTC))
 
-    def read_on(self, position):
-        """The requests since a position, and the position after them."""
+    def read_on(self, mark):
+        """The requests that arrived since a mark and have ended, and a mark for the rest."""
         with self._log.open("rb") as log:
-            log.seek(position)
+            log.seek(mark.offset)
             *lines, unfinished = log.read().split(b"\n")
-            position = log.tell() - len(unfinished)
+            rest = replace(mark, offset=log.tell() - len(unfinished))
         found = [_request(msgspec.json.decode(n)) for n in lines if n.startswith(b'{"kind"')]
-        return found, position
+        return [request for request in found if request.received >= mark.time], rest
 
     def requests(self, since, **wanted):
         return [request for request in self.read_on(since)[0] if request.matches(**wanted)]
