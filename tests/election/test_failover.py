@@ -10,7 +10,7 @@ from tests.support.objects import ask_for
 from tests.support.proxy import calls
 from tests.support.replicas import QUICK, SLOW, Replica, lease, priorities, writers
 from tests.support.waiting import becomes, eventually, stays
-from trimtab.model.kinds import LEASE, POD, REPLICA_SET
+from trimtab.model.kinds import LEASE, PEERING, POD, REPLICA_SET
 
 
 def served(api, count):
@@ -180,6 +180,21 @@ def test_it_sits_out_the_api_servers_absence(long):
         lists = [r.received for r in done if (r.verb, r.resource) == ("list", "pods")]
         assert any(renewed < listed < created for listed in lists)
         assert pods_created(cluster, api, mark) == 1
+
+
+def test_it_joins_a_peering_that_discovery_shows_late(bare, proxy):
+    proxy.hidden_group = PEERING.group
+    replica = Replica(bare, server=proxy.url).says("discovery does not show")
+    proxy.hidden_group = None
+    replica.leads()
+    becomes(lambda: priorities(bare), [50])
+
+
+def test_it_leads_without_a_peering_that_discovery_never_shows(bare, space, proxy):
+    proxy.hidden_group = PEERING.group
+    Replica(bare, server=proxy.url).leads()
+    served(space, 1)
+    assert priorities(bare) == []
 
 
 @pytest.mark.parametrize("absence", [signal.SIGKILL, signal.SIGSTOP], ids=["refusing", "silent"])

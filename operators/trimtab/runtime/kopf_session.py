@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 from collections.abc import AsyncIterator
 from functools import partial
 
@@ -18,11 +19,13 @@ from trimtab.runtime.kopf_feed import EXPIRED, tapped
 _KEEP_ALIVE_TIMEOUT = 3.0
 # Our own record changes every second.
 _PEERS_SILENT_FOR = 10.0
+_DISCOVERY_SETTLES_WITHIN = 10.0
 
 
 class Intermediary:
     def __init__(self, cache: Cache) -> None:
         self._cache = cache
+        self._first_lacked_peering_at: float | None = None
 
     async def __call__(
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
@@ -50,10 +53,19 @@ class Intermediary:
         if response.status == 200:
             groups = (await response.json()).get("groups") or ()
             served = {each["groupVersion"] for group in groups for each in group["versions"]}
+            if PEERING.api_version not in served and self._awaits_peering():
+                raise aiohttp.ClientConnectionError(f"discovery does not show {PEERING} yet")
             for source, feed in self._cache.kopf_feeds.items():
                 if source.kind.group and source.kind.api_version not in served:
                     self._cache.stand_in_for_kopf(feed)
         return response
+
+    def _awaits_peering(self) -> bool:
+        """Nothing can stand in for Kopf's peering. But its CRD may be gone, so the wait ends."""
+        if not any(feed.store.source.kind == PEERING for feed in self._cache):
+            return False
+        since = self._first_lacked_peering_at = self._first_lacked_peering_at or time.monotonic()
+        return time.monotonic() < since + _DISCOVERY_SETTLES_WITHIN
 
 
 async def _whole_or_retried(
