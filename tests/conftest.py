@@ -5,7 +5,7 @@ from hypothesis import settings
 
 pytest.register_assert_rewrite("tests.support")
 
-from tests.support.cluster import start_cluster  # noqa: E402
+from tests.support.cluster import end_of_log, start_cluster  # noqa: E402
 from tests.support.proxy import FaultProxy  # noqa: E402
 from trimtab.model.kinds import NAMESPACE  # noqa: E402
 
@@ -112,7 +112,5 @@ def long(request):
 def pytest_runtest_makereport(item):
     report = yield
     if report.failed:
-        for child in item.stash.get(_managers, list)():
-            tail = "\n".join(child.output().splitlines()[-40 if child.name != "stock" else -8 :])
-            report.sections.append((f"end of {child.log.name}", tail))
+        report.sections.extend(map(end_of_log, item.stash.get(_managers, list)()))
     return report

@@ -219,6 +219,12 @@ class Cluster:
         )
 
 
+def end_of_log(child):
+    """A title and the lines that may explain a failure."""
+    lines = child.output().splitlines()[-40 if child.name != "stock" else -8 :]
+    return f"end of {child.log.name}", "\n".join(lines)
+
+
 @contextlib.contextmanager
 def start_cluster(nodes=3, manager=None, rbac="generated", crds=True, apiserver_flags=()):
     with tempfile.TemporaryDirectory() as directory:
@@ -228,4 +234,11 @@ def start_cluster(nodes=3, manager=None, rbac="generated", crds=True, apiserver_
             cluster.manager = manager
             if manager:
                 cluster.start(manager)
-            yield cluster
+            try:
+                yield cluster
+            except Exception as error:
+                # The logs go with the sandbox, before pytest can report on them.
+                for child in cluster.processes.children:
+                    if child.name in ("trimtab", "kopf", "stock"):
+                        error.add_note("\n".join(end_of_log(child)))
+                raise
