@@ -192,13 +192,14 @@ def test_a_list_reports_deletions_first_and_then_the_latest_changes():
     assert heard == ["gone", "b", "c", "a"]
 
 
-def test_prepared_pages_show_only_with_the_list_and_only_if_they_are_in_it():
+async def test_prepared_pages_show_only_with_the_list_and_only_if_they_are_in_it():
     store, heard = new_store(), []
     store.listen(lambda old, new: heard.append((old, new)))
     kept, edited, later = obj("kept"), obj("edited", 2, labels={"a": "b"}), obj("later")
     store.prepare([kept, obj("edited", labels={"a": "old"}), obj("of-a-failed-list")])
     store.add_index(BY_LABEL)
     assert (list(store), store.find(BY_LABEL, "ns"), heard) == ([], [], [])
+    await store.introduce([kept, edited, later])
     store.replace([kept, edited, later], 2, 0)
     assert heard == [(None, edited), (None, kept), (None, later)]
     assert store.count(BY_LABEL, "ns") == len(store) == 3
@@ -206,3 +207,39 @@ def test_prepared_pages_show_only_with_the_list_and_only_if_they_are_in_it():
     store.prepare([obj("of-a-later-list")])
     store.replace([kept, edited], 3, 1)
     assert heard[3:] == [(later, None)]
+
+
+async def _part_way(store, objects, heard):
+    """Returns the introduction, once some of the objects have been reported."""
+    introducing = asyncio.create_task(store.introduce(objects))
+    while not heard:
+        await asyncio.sleep(0)
+    assert len(heard) < len(objects) == len(store)
+    assert not store.synced.is_set()
+    return introducing
+
+
+async def test_a_long_first_list_is_reported_with_pauses_and_to_each_listener_once():
+    objects = [obj(str(number), number) for number in range(9000, 0, -1)]
+    store, heard, late, stopped = new_store(), [], [], []
+    store.listen(lambda old, new: heard.append(new))
+    stop = store.listen(lambda old, new: stopped.append(new))
+    introducing = await _part_way(store, objects, heard)
+    stop()
+    so_far = len(stopped)
+    store.listen(lambda old, new: late.append(new))
+    await introducing
+    store.replace(objects, 9000, 0)
+    assert heard == late == objects
+    assert len(stopped) == so_far
+    assert store.synced.is_set()
+
+
+async def test_a_first_list_that_was_cut_short_is_reported_before_the_next():
+    objects = [obj(str(number), number) for number in range(9000, 0, -1)]
+    store, heard = new_store(), []
+    store.listen(lambda old, new: heard.append((old, new)))
+    (await _part_way(store, objects, heard)).cancel()
+    await store.introduce(objects[:-1])
+    store.replace(objects[:-1], 9001, 0)
+    assert heard == [*((None, each) for each in objects), (objects[-1], None)]

@@ -16,6 +16,7 @@ Listener = Callable[[T | None, T | None], None]
 
 # Far longer than an event can wait inside Kopf while a later one overtakes it.
 _REMEMBER_DELETIONS_FOR = 300.0
+_TOLD_AT_A_STRETCH = 2000
 
 # A small set takes twice the memory of a small dict.
 _Buckets = dict[Hashable, dict[Key, None]]
@@ -45,6 +46,10 @@ class Indexer(Generic[T]):
         self._complete_up_to = 0
         self._deletions: dict[Key, tuple[int, float]] = {}
         self._draft: Indexer[T] | None = None
+        self._is_filled = False
+        self._untold: list[T] = []
+        """Of the first list. They are owed to those who listened when it came in."""
+        self._first_listeners: list[Listener[T]] = []
 
     def get(self, key: Key) -> T | None:
         if key in self._unreadable:
@@ -113,7 +118,7 @@ class Indexer(Generic[T]):
         """Indexes a page of the first list, where no reader sees it yet. All at once, 150,000
         pods would hold up the event loop, and with it the Lease, for seconds.
         """
-        if self.listed_at >= 0:
+        if self._is_filled:
             return
         if self._draft is None:
             self._draft = Indexer(self.source)
@@ -122,25 +127,35 @@ class Indexer(Generic[T]):
         for obj in page:
             self._draft._set(obj.key, obj)
 
+    async def introduce(self, objects: Iterable[T]) -> None:
+        """Shows the first list, and reports it with pauses, for the same reason. The indexer is
+        not synced until `replace`, which also reports whatever a cancellation has left.
+        """
+        self.prepare(())
+        if (draft := self._draft) is None:
+            return
+        draft._set_all(objects)  # It may hold pages of a list that failed.
+        self._objects, self._indexes, self._draft = draft._objects, draft._indexes, None
+        self._is_filled = True
+        self._untold = sorted(self, key=_latest_first)[::-1]
+        self._first_listeners = self._listeners.copy()
+        while len(self._untold) > _TOLD_AT_A_STRETCH:
+            await asyncio.sleep(0)
+            self._tell_untold(_TOLD_AT_A_STRETCH)
+
     def replace(
         self, objects: Iterable[T], version: int, began_at: float, unreadable: Iterable[Object] = ()
     ) -> None:
         """Swaps in a complete list, and reports how it differs from what was there."""
         self._unreadable = {obj.key: obj for obj in unreadable}
-        applied: list[tuple[T | None, T | None]]
-        self.prepare(())
-        if (draft := self._draft) is None:
-            applied = self._set_all(objects)
-        else:
-            draft._set_all(objects)  # It may hold pages of a list that failed.
-            self._objects, self._indexes, self._draft = draft._objects, draft._indexes, None
-            applied = [(None, obj) for obj in self]
+        self._tell_untold(len(self._untold))
+        self._is_filled, self._draft = True, None
+        applied = self._set_all(objects)
         self._complete_up_to = version
         self._deletions.clear()
         self.listed_at = began_at
         self.synced.set()
-        # What changed last is the likeliest to need work, so its key is first in the queue.
-        applied.sort(key=lambda change: -change[1].version if change[1] else -math.inf)
+        applied.sort(key=lambda change: _latest_first(change[1]))
         for old, new in applied:
             self._notify(old, new)
         self._listeners += self._later_listeners
@@ -263,6 +278,12 @@ class Indexer(Generic[T]):
         elif old is not None or new is not None:
             self._tell(self._listeners, old, new)
 
+    def _tell_untold(self, count: int) -> None:
+        listeners = [each for each in self._first_listeners if each in self._listeners]
+        for _ in range(count):
+            self._tell(listeners, None, self._untold.pop())
+        self._first_listeners = listeners if self._untold else []
+
     def _tell(self, listeners: list[Listener[T]], old: T | None, new: T | None) -> None:
         for listener in listeners:
             try:
@@ -284,6 +305,11 @@ class Indexer(Generic[T]):
                 f"the indexer of {self.source.kind} has no index {index.name!r}: "
                 "declare it where the indexer is asked for"
             ) from None
+
+
+def _latest_first(obj: Object | None) -> float:
+    """What changed last is the likeliest to need work, so its key is first in the queue."""
+    return -obj.version if obj else -math.inf
 
 
 def _refile(

@@ -107,11 +107,14 @@ class Informer(Generic[T]):
                 listing = await live.list(indexer.source, on_page=indexer.prepare)
             except ApiError as error:
                 self.failed("list", error)
-                continue
-            finally:
                 self.tried.set()
+                continue
             self.error, self.heard_at = None, time.monotonic()
             self._rewinds.compare(self, listing.version, began_at)
+            if began_at >= self._list_must_begin_after:
+                await indexer.introduce(listing.objects)
+            self.tried.set()
+            # Again, since a refresh may have been asked for meanwhile.
             if began_at >= self._list_must_begin_after:
                 self.version, self._was_cut, self._misses = listing.version, False, 0
                 version = version_number(listing.version)
