@@ -21,6 +21,8 @@ from trimtab.model.kinds import DEPLOYMENT, NAMESPACE, POD, REPLICA_SET, SERVICE
 PODS, UPDATES, WARM_UP = 2000, 100_000, 10_000
 CYCLES, SETS_PER_CYCLE, PODS_EACH = 12, 100, 5
 MINUTES, NAMESPACES_A_MINUTE, NAMESPACES_ALIVE, NAMESPACES_ENDING = 30, 134, 20, 20
+# Without the pages of program files: the kernel takes those back, which could hide a leak.
+_OWN = "RssAnon"
 
 UPDATED = Figure("Memory after 100,000 more pod updates, as a ratio to before")
 CHURNED = Figure("Memory after 5,000 more pods have come and gone, as a ratio to before")
@@ -43,7 +45,7 @@ def updates(trial):
         # Its answer shows that it has been through all of them.
         probes.replacement_delays(trial, [stored.popitem()[0]])
         trial.wait_until_idle()
-        return trial.megabytes("VmRSS")
+        return trial.megabytes(_OWN)
 
     before, lists = memory_after(WARM_UP), trial.cluster.audit.mark()
     yield UPDATED, memory_after(UPDATES) / before
@@ -63,7 +65,7 @@ def churn(trial):
         log.wait_for(pods, resource="pods", verb="create")
         trial.api.request("DELETE", REPLICA_SET.path(trial.api.namespace))
         log.wait_for(pods, resource="pods", verb="delete")
-        memory.append(trial.megabytes("VmRSS"))
+        memory.append(trial.megabytes(_OWN))
     yield CHURNED, memory[-1] / memory[1]
     assert not trial.api.list(POD)
 
@@ -83,7 +85,7 @@ def namespace_churn(trial):
         inside.create(DEPLOYMENT, rollouts.deployment(1, name="front"))
         if number >= NAMESPACES_ALIVE:
             api.delete(NAMESPACE, f"small-{number - NAMESPACES_ALIVE}")
-        samples[minute].append(trial.megabytes("VmRSS"))
+        samples[minute].append(trial.megabytes(_OWN))
     becomes(lambda: len(api.list(NAMESPACE, "size=small")), NAMESPACES_ALIVE, PATIENCE)
     yield NAMESPACES, number
     yield PEAK, trial.megabytes()
