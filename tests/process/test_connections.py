@@ -5,6 +5,7 @@ import json
 import os
 import pty
 import subprocess
+from contextlib import aclosing
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -24,7 +25,7 @@ from trimtab.runtime.client import credentials as credentials_module
 from trimtab.runtime.client import oidc as oidc_module
 from trimtab.runtime.client.credentials import Credentials
 from trimtab.runtime.client.kubeconfig import find_kubeconfig
-from trimtab.runtime.client.session import open_session
+from trimtab.runtime.client.session import Session
 
 
 @pytest.fixture
@@ -104,9 +105,9 @@ async def test_credentials_do_not_follow_a_redirect(desk):
     elsewhere = desk.waypoint(Listener, serving)
     server = desk.waypoint(Listener, serving, redirect=elsewhere.url)
     desk.write({"token": "mine"}, {"server": server.url})
-    async with open_session(await load(desk)) as session:
+    async with aclosing(Session(await load(desk))) as session:
         with pytest.raises(aiohttp.ClientConnectionError, match="not following a redirect"):
-            await session.get(server.url)
+            await session.http.get(server.url)
     assert (server.heard, elsewhere.heard) == (["Bearer mine"], [])
 
 

@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import sys
+from contextlib import aclosing
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -18,7 +19,7 @@ from trimtab.runtime.client import kubeconfig as kubeconfig_module
 from trimtab.runtime.client.credentials import Credentials
 from trimtab.runtime.client.kubeconfig import find_kubeconfig
 from trimtab.runtime.client.rest import ApiError, Client, RateLimit
-from trimtab.runtime.client.session import open_session
+from trimtab.runtime.client.session import Session
 
 PREFIX = "system:serviceaccount:kube-system:"
 
@@ -31,7 +32,7 @@ async def connect(monkeypatch):
 
     async def connect(path="", **arguments):
         credentials = await Credentials.load(find_kubeconfig(str(path), **arguments))
-        sessions.append(open_session(credentials))
+        sessions.append(Session(credentials))
         client = Client(sessions[-1], credentials.server, RateLimit())
 
         async def who():
@@ -43,7 +44,7 @@ async def connect(monkeypatch):
 
     yield connect
     for session in sessions:
-        await session.close()
+        await session.aclose()
 
 
 def account(bare):
@@ -141,7 +142,7 @@ async def test_a_certificate_whose_key_is_not_rotated_yet(bare, tmp_path):
     old.certificate.write_bytes(new.certificate.read_bytes())
     with pytest.raises(UserError):
         await credentials._reload()
-    async with open_session(credentials) as session:
+    async with aclosing(Session(credentials)) as session:
         with pytest.raises(ApiError, match='User "old"'):
             await Client(session, credentials.server, RateLimit()).read("/api/v1/pods")
 

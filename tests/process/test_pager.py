@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from contextlib import aclosing
 
 import pytest
 
@@ -13,7 +14,7 @@ from trimtab.runtime.client.credentials import Credentials
 from trimtab.runtime.client.kubeconfig import find_kubeconfig
 from trimtab.runtime.client.live import LiveReader
 from trimtab.runtime.client.rest import Client, RateLimit
-from trimtab.runtime.client.session import open_session
+from trimtab.runtime.client.session import Session
 
 NAMES = [f"paged-{number}" for number in range(9)]
 
@@ -31,7 +32,7 @@ async def live(bare, answered):
         return response
 
     credentials = await Credentials.load(find_kubeconfig(str(bare.plane.kubeconfig)))
-    async with open_session(credentials, note) as session:
+    async with aclosing(Session(credentials, note)) as session:
         yield LiveReader(Client(session, credentials.server, RateLimit()))
 
 

@@ -7,6 +7,7 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import aclosing
 
 import jwt
 import pytest
@@ -21,7 +22,7 @@ from trimtab.model.kinds import SERVICE_ACCOUNT
 from trimtab.runtime.client.credentials import Credentials
 from trimtab.runtime.client.kubeconfig import find_kubeconfig
 from trimtab.runtime.client.rest import ApiError, Client, RateLimit
-from trimtab.runtime.client.session import open_session
+from trimtab.runtime.client.session import Session
 
 V1 = "client.authentication.k8s.io/v1"
 EXPIRED = jwt.encode({"exp": 1}, "k" * 32)
@@ -117,7 +118,7 @@ class Desk(contextlib.ExitStack):
 def trimtab(desk):
     async def review():
         credentials = await Credentials.load(find_kubeconfig(environment=desk.variables))
-        async with open_session(credentials) as session:
+        async with aclosing(Session(credentials)) as session:
             client = Client(session, credentials.server, RateLimit())
             return json.loads(await client.write("POST", _REVIEWS, _REVIEW))
 

@@ -143,7 +143,7 @@ class _Reading:
 
     async def _server_time(self) -> datetime:
         """Ages and Leases must not depend on this machine's clock being right."""
-        async with await self._client.open("GET", "/api") as response:
+        async with await self._client.open("/api") as response:
             now = datetime.now(UTC)
             with contextlib.suppress(ValueError, TypeError):
                 theirs = parsedate_to_datetime(response.headers.get("Date", ""))

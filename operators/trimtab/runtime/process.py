@@ -20,7 +20,7 @@ from trimtab.runtime.client.fence import WriteFence
 from trimtab.runtime.client.kubeconfig import find_kubeconfig
 from trimtab.runtime.client.rest import ApiError, Client, RateLimit, patiently
 from trimtab.runtime.client.server import read_features, served_version
-from trimtab.runtime.client.session import open_session
+from trimtab.runtime.client.session import Session
 from trimtab.runtime.controller.declaration import Declaration
 from trimtab.runtime.controller.workers import Workers
 from trimtab.runtime.observe.logs import ALL_RUNNING, log
@@ -44,9 +44,7 @@ class Process:
             message = "dry run: nothing is written; a write is logged if still needed after %g s"
             log.info(message, options.dry_run_delay)
         limit = RateLimit(options.kube_api_qps, options.kube_api_burst)
-        client = Client(
-            open_session(credentials), credentials.server, limit, read_only=options.dry_run
-        )
+        client = Client(Session(credentials), credentials.server, limit, read_only=options.dry_run)
         tasks = Tasks()
         cache = Cache(client, tasks, fed_by_kopf)
         discovery = Discovery(client, cache, tasks)
@@ -142,14 +140,14 @@ class Process:
         self.services.fence.close()
         await self.services.tasks.cancel_all()
         for session in self._sessions:
-            await session.close()
+            await session.aclose()
 
     async def client_from(self, kubeconfig: str) -> Client:
         """With another kubeconfig's login, or the manager's own if none is named."""
         if not kubeconfig:
             return self.services.client
         credentials = await Credentials.load(find_kubeconfig(kubeconfig))
-        self._sessions.append(open_session(credentials))
+        self._sessions.append(Session(credentials))
         return replace(self.services.client, session=self._sessions[-1], server=credentials.server)
 
     def _client_of(self, controller: str) -> Client:
@@ -158,7 +156,7 @@ class Process:
         if options.dry_run or not (options.use_service_account_credentials and account):
             return manager
         token = AccountToken(manager, options.service_account_namespace, account)
-        self._sessions.append(open_session(self.credentials, login=token))
+        self._sessions.append(Session(self.credentials, login=token))
         return replace(manager, session=self._sessions[-1])
 
 

@@ -124,7 +124,7 @@ async def _copy(client: Client, pod: Whole, container: str, wanted: Wanted) -> N
     prefix = f"[pod/{pod.key.name}/{container}] " if wanted.prefix or wanted.all_pods else ""
     path, query = POD.path(*pod.key, "log"), wanted.query() | {"container": container}
     try:
-        response = await client.open("GET", path, query, {"Accept": "*/*"}, timeout=0)
+        response = await client.open(path, query, "*/*", timeout=0)
         async with response:
             async for lines in _lines(response):
                 write("".join(f"{_as_text(prefix + line)}\n" for line in lines))

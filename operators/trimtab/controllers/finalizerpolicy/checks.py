@@ -64,17 +64,11 @@ class Trial:
 
     async def _try(self, policy: FinalizerPolicy, cleanup: Cleanup) -> Problem | None:
         body = job_for(policy, cleanup, FINALIZER_POLICY, policy)
+        path = JOB.path(cleanup.namespace) + "?dryRun=All&fieldValidation=Strict"
         try:
-            response = await self._client.open(
-                "POST",
-                JOB.path(cleanup.namespace),
-                {"dryRun": "All", "fieldValidation": "Strict"},
-                {"Content-Type": "application/json"},
-                msgspec.json.encode(body),
-            )
+            await self._client.write("POST", path, body)
         except ApiError as error:
             # A quota or a webhook that is down may let the Job through later.
             hopeless = error.code in (400, 404, 422) or error.namespace_terminating
             return Problem("JobRefused", f"the server refuses the Job: {error}", hopeless)
-        response.release()
         return None

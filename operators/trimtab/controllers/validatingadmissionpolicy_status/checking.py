@@ -91,7 +91,7 @@ async def _openapi(client: Client, api_version: str, most: int) -> bytearray | N
         with network_errors():
             async with (
                 asyncio.timeout(_FETCH_TIMEOUT),
-                await client.open("GET", path, None, {"Accept": "application/json"}) as response,
+                await client.open(path) as response,
             ):
                 async for chunk in response.content.iter_any():
                     document += chunk

@@ -228,9 +228,9 @@ class Reflector(Informer[T]):
             "resourceVersion": version,
             "timeoutSeconds": str(term),
         }
-        path, headers = source.kind.path(source.namespace), {"Accept": accept(source)}
+        path = source.kind.path(source.namespace)
         return await self._client.open(
-            "GET", path, query, headers, timeout=term + 2 * WATCH_GRACE, attempts=1
+            path, query, accept(source), timeout=term + 2 * WATCH_GRACE, attempts=1
         )
 
     def _take(self, event: WatchEvent) -> None:

@@ -170,16 +170,16 @@ class LiveReader:
         await self._client.limit.wait()
         unlimited = replace(self._client, limit=RateLimit())
         path, query = source.kind.path(source.namespace), scope_query(source) | query
-        headers = {"Accept": accept(source, AS_METADATA_LIST)}
         with network_errors():
             async with (
                 asyncio.timeout(timeout),
-                await unlimited.open("GET", path, query, headers) as response,
+                await unlimited.open(path, query, accept(source, AS_METADATA_LIST)) as response,
             ):
                 data = bytearray(beginning := await response.content.readany())
                 if ask_for and (token := _token_in(beginning)):
                     ask_for(token)
-                async for chunk in response.content.iter_any():
+                # Not `iter_any`, which would first join the chunks into one more large buffer.
+                async for chunk, _ in response.content.iter_chunks():
                     data += chunk
         try:
             return _decode_page(msgspec.Raw(data))

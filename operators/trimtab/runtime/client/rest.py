@@ -6,19 +6,19 @@ import math
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
 import aiohttp
 import msgspec
-from aiohttp.abc import AbstractStreamWriter
 from yarl import URL
 
 from trimtab.model.kinds import ACCESS_REVIEW, ACCESS_REVIEW_OF_SELF, TOKEN_REVIEW
 from trimtab.model.objects import Json
 from trimtab.model.times import with_writable_times
+from trimtab.runtime.client.exchange import CONNECT_TIMEOUT, Reply, Request
 from trimtab.runtime.client.fence import WriteFence
+from trimtab.runtime.client.session import Session
 from trimtab.runtime.observe.logs import log
 
 V = TypeVar("V")
@@ -29,7 +29,6 @@ AS_METADATA = _AS_PART.format("PartialObjectMetadata")
 AS_METADATA_LIST = _AS_PART.format("PartialObjectMetadataList")
 
 _REQUEST_TIMEOUT = 70.0  # The server's own limit is 60 s: its verdict is worth waiting for.
-_CONNECT_TIMEOUT = 10.0
 _MOST_ATTEMPTS = 10
 _LONGEST_RETRY_AFTER = 60.0
 _FIRST_DELAY, _LONGEST_DELAY = 0.25, 10.0
@@ -48,9 +47,9 @@ class ApiError(Exception):
         self.retry_after = min(asked, _LONGEST_RETRY_AFTER) if isinstance(asked, int) else 0.0
 
     @classmethod
-    def from_response(cls, response: aiohttp.ClientResponse, body: bytes) -> "ApiError":
-        error = cls.from_status(response.status, body)
-        error.retry_after = _retry_delay("GET", response) or 0.0
+    def from_reply(cls, reply: Reply) -> "ApiError":
+        error = cls.from_status(reply.status, reply.body)
+        error.retry_after = _retry_delay("GET", reply) or 0.0
         return error
 
     @classmethod
@@ -142,23 +141,9 @@ class Permit:
     """Raises FenceClosed."""
 
 
-class _FencedBody(aiohttp.BytesPayload):
-    """Checks once more as the bytes leave: the process may have been frozen while it connected."""
-
-    def __init__(self, data: bytes, permit: Permit) -> None:
-        super().__init__(data)
-        self._permit = permit
-
-    async def write_with_length(
-        self, writer: AbstractStreamWriter, content_length: int | None
-    ) -> None:
-        self._permit.check()
-        await super().write_with_length(writer, content_length)
-
-
 @dataclass(frozen=True)
 class Client:
-    session: aiohttp.ClientSession
+    session: Session
     server: str
     limit: RateLimit
     permit: Permit | None = None
@@ -171,7 +156,7 @@ class Client:
     async def read(
         self, path: str, query: Mapping[str, str] | None = None, accept: str = AS_WHOLE
     ) -> bytes:
-        return await _body(await self.open("GET", path, query, {"Accept": accept}))
+        return await self._exchange(Request("GET", _with_query(path, query), {"Accept": accept}))
 
     async def write(
         self,
@@ -181,77 +166,80 @@ class Client:
         content_type: str = "application/json",
         accept: str = AS_WHOLE,
     ) -> bytes:
-        headers = {"Accept": accept, "Content-Type": content_type}
-        return await _body(await self.open(method, path, None, headers, msgspec.json.encode(body)))
+        if self.read_only and not _is_trial(method, path):
+            raise ApiError(403, f"a dry run does not send {method} {path}", "Forbidden")
+        headers, data = {"Accept": accept, "Content-Type": content_type}, msgspec.json.encode(body)
+        request = Request(method, path, headers, data, self.permit.check if self.permit else None)
+        try:
+            return await self._exchange(request)
+        except ApiError as error:
+            unreadable = error.code == 400 and "parsing time" in str(error)
+            if not unreadable or (respelt := with_writable_times(data)) == data:
+                raise
+        return await self._exchange(request._replace(body=respelt))
 
     async def open(
         self,
-        method: str,
         path: str,
         query: Mapping[str, str] | None = None,
-        headers: Mapping[str, str] | None = None,
-        data: bytes | None = None,
+        accept: str = AS_WHOLE,
         timeout: float = _REQUEST_TIMEOUT,
         attempts: int = _MOST_ATTEMPTS,
     ) -> aiohttp.ClientResponse:
-        """A successful response, with its body still to be read."""
-        url = URL(self.server + path + (f"?{urlencode(query)}" if query else ""), encoded=True)
-        if self.read_only and not _changes_nothing(method, path, url):
-            raise ApiError(403, f"a dry run does not send {method} {path}", "Forbidden")
+        """A successful response to a GET, with its body still to be read."""
+        url = URL(self.server + _with_query(path, query), encoded=True)
+        timeouts = aiohttp.ClientTimeout(timeout, sock_connect=CONNECT_TIMEOUT)
         while True:
             await self.limit.wait()
-            body, writing = self._fenced(data)
-            with writing, network_errors():
-                response = await self.session.request(
-                    method,
-                    url,
-                    headers=headers,
-                    data=body,
-                    timeout=_timeouts(timeout),
-                    allow_redirects=False,
+            with network_errors():
+                response = await self.session.http.get(
+                    url, headers={"Accept": accept}, timeout=timeouts, allow_redirects=False
                 )
-            if response.status < 300:
-                return response
-            refusal = await _body(response)
-            unreadable = response.status == 400 and b"parsing time" in refusal
-            if unreadable and data and (respelt := with_writable_times(data)) != data:
-                data = respelt
-                continue
-            attempts -= 1
-            delay = _retry_delay(method, response)
-            if delay is None or not attempts:
-                raise ApiError.from_response(response, refusal)
-            await asyncio.sleep(delay)
+                if response.status < 300:
+                    return response
+                async with response:
+                    refusal = Reply(response.status, response.headers, await response.read())
+            await _wait_to_repeat("GET", refusal, attempts := attempts - 1)
 
-    def _fenced(
-        self, data: bytes | None
-    ) -> tuple[aiohttp.Payload | None, contextlib.AbstractContextManager[None]]:
-        if data is None or self.permit is None:
-            return None if data is None else aiohttp.BytesPayload(data), contextlib.nullcontext()
-        self.permit.check()
-        return _FencedBody(data, self.permit), self.permit.fence.writing()
+    async def _exchange(self, request: Request) -> bytes:
+        attempts = _MOST_ATTEMPTS
+        while True:
+            await self.limit.wait()
+            with self._writing(request), network_errors():
+                async with asyncio.timeout(_REQUEST_TIMEOUT):
+                    reply = await self.session.exchange(request)
+            if reply.status < 300:
+                return reply.body
+            await _wait_to_repeat(request.method, reply, attempts := attempts - 1)
 
-
-@cache
-def _timeouts(total: float) -> aiohttp.ClientTimeout:
-    return aiohttp.ClientTimeout(total, sock_connect=_CONNECT_TIMEOUT)
+    def _writing(self, request: Request) -> contextlib.AbstractContextManager[None]:
+        if self.permit is None or request.check is None:
+            return contextlib.nullcontext()
+        request.check()
+        return self.permit.fence.writing()
 
 
-def _changes_nothing(method: str, path: str, url: URL) -> bool:
+def _with_query(path: str, query: Mapping[str, str] | None) -> str:
+    return f"{path}?{urlencode(query)}" if query else path
+
+
+def _is_trial(method: str, path: str) -> bool:
     # Not for a DELETE: there the server takes its options from the body.
-    trial = path in _QUESTIONS or url.query.getall("dryRun", []) == ["All"]
-    return method == "GET" or (method == "POST" and trial)
+    dry_run = URL(path, encoded=True).query.getall("dryRun", [])
+    return method == "POST" and (path in _QUESTIONS or dry_run == ["All"])
 
 
-async def _body(response: aiohttp.ClientResponse) -> bytes:
-    with network_errors():
-        async with response:
-            return await response.read()
+async def _wait_to_repeat(method: str, refusal: Reply, attempts_left: int) -> None:
+    """Raises the refusal, unless the server asks for the request again."""
+    delay = _retry_delay(method, refusal)
+    if delay is None or not attempts_left:
+        raise ApiError.from_reply(refusal)
+    await asyncio.sleep(delay)
 
 
-def _retry_delay(method: str, response: aiohttp.ClientResponse) -> float | None:
-    asked = response.headers.get("Retry-After", "").strip()
+def _retry_delay(method: str, reply: Reply) -> float | None:
+    asked = reply.headers.get("Retry-After", "").strip()
     # After a 5xx a write may have been applied. Its caller decides what is safe then.
-    if response.status == 429 or (asked and response.status >= 500 and method == "GET"):
+    if reply.status == 429 or (asked and reply.status >= 500 and method == "GET"):
         return min(float(asked), _LONGEST_RETRY_AFTER) if asked.isdecimal() else 1.0
     return None

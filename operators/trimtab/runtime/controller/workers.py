@@ -227,6 +227,9 @@ class Workers:
             expectation for expectation in writer.expectations if not expectation.shown()
         ]:
             writer.expectations = unseen
+            if not (self._declaration.status_while_waiting and writer.has_status):
+                await self._wait_for(unseen)
+                continue
             shown = self.controller.spawn(f"hold {key}", self._wait_for(list(unseen)))
             while not (await asyncio.wait([shown], timeout=_STATUS_WHILE_HELD_EVERY))[0]:
                 await self._write_status_only(key, writer)
@@ -237,7 +240,7 @@ class Workers:
             await expectation.wait(live)
 
     async def _write_status_only(self, key: Hashable, writer: Writer) -> None:
-        if not (self._declaration.status_while_waiting and writer.has_status and self._may_plan):
+        if not self._may_plan:
             return
         # Whatever goes wrong here goes wrong again in the next full reconcile, which reports it.
         with contextlib.suppress(Exception, OverBudget):

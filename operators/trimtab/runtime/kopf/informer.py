@@ -26,6 +26,7 @@ from trimtab.runtime.cache.informer import (
     as_watch_error,
     decode_event,
 )
+from trimtab.runtime.client.exchange import Reply
 from trimtab.runtime.client.live import report_malformed
 from trimtab.runtime.client.rest import ApiError, Client, network_errors
 
@@ -144,5 +145,6 @@ async def _successful(
         async with asyncio.timeout(_ANSWER_TIMEOUT):
             response = await send(request)
             if response.status != 200:
-                raise ApiError.from_response(response, await response.read())
+                refusal = Reply(response.status, response.headers, await response.read())
+                raise ApiError.from_reply(refusal)
             return response

@@ -12,7 +12,7 @@ from yarl import URL
 from trimtab.model.errors import UserError, exit_with
 from trimtab.runtime.client.credentials import Credentials
 from trimtab.runtime.client.kubeconfig import pod_server
-from trimtab.runtime.client.session import open_session
+from trimtab.runtime.client.session import Session
 from trimtab.runtime.services import Services
 
 _RESULTS = (kopf.ConnectionInfo, kopf.AiohttpSession)
@@ -60,12 +60,12 @@ class KopfLogin:
         # Kopf logs in again at once after every 401.
         await asyncio.sleep(min(self._logins, 1))
         self._logins += 1
-        session = open_session(
+        session = Session(
             self.credentials, self._check, *outer, connections_of=self._services.client.session
         )
         # Among logins of one priority, Kopf picks at random for each request.
         return kopf.AiohttpSession(
-            server=self.credentials.server, aiohttp_session=session, priority=sys.maxsize
+            server=self.credentials.server, aiohttp_session=session.http, priority=sys.maxsize
         )
 
     async def agreed(self) -> None:
