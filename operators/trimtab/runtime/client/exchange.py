@@ -1,7 +1,7 @@
 """One request and its whole reply, on a connection from aiohttp's pool.
 
 aiohttp connects, writes the head and parses the reply. Its ClientSession is left out: cookies,
-redirects, tracing and a task for each body took more CPU than all else that a create needs.
+redirects, tracing and a task for each body would add a quarter to the CPU of a pod's creation.
 """
 
 import asyncio
