@@ -4,11 +4,13 @@ import time
 
 import msgspec
 
+from trimtab.model.actions import Create
 from trimtab.model.finalizer_policies import Cleanup, FinalizerPolicy
 from trimtab.model.kinds import ACCESS_REVIEW_OF_SELF, FINALIZER_POLICY, JOB, Kind
 from trimtab.plans.finalizerpolicy.jobs import job_for
 from trimtab.plans.finalizerpolicy.validation import Problem
 from trimtab.runtime.client.rest import ApiError, Client
+from trimtab.runtime.controller.requests import dry_run_of
 
 _TRUST_A_GRANT_FOR = 60.0
 ASK_AGAIN_AFTER = 3.0
@@ -64,9 +66,8 @@ class Trial:
 
     async def _try(self, policy: FinalizerPolicy, cleanup: Cleanup) -> Problem | None:
         body = job_for(policy, cleanup, FINALIZER_POLICY, policy)
-        path = JOB.path(cleanup.namespace) + "?dryRun=All&fieldValidation=Strict"
         try:
-            await self._client.write("POST", path, body)
+            await self._client.write(*dry_run_of(Create(JOB, body, strict=True)))
         except ApiError as error:
             # A quota or a webhook that is down may let the Job through later.
             hopeless = error.code in (400, 404, 422) or error.namespace_terminating

@@ -36,6 +36,10 @@ class Reply(NamedTuple):
     headers: Mapping[str, str]
     body: bytes
 
+    @classmethod
+    async def read(cls, response: aiohttp.ClientResponse) -> "Reply":
+        return cls(response.status, response.headers, await response.read())
+
 
 class Route:
     """The way to one server."""

@@ -198,7 +198,7 @@ class Client:
                 if response.status < 300:
                     return response
                 async with response:
-                    refusal = Reply(response.status, response.headers, await response.read())
+                    refusal = await Reply.read(response)
             await _wait_to_repeat("GET", refusal, attempts := attempts - 1)
 
     async def _exchange(self, request: Request) -> bytes:

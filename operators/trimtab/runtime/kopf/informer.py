@@ -145,6 +145,5 @@ async def _successful(
         async with asyncio.timeout(_ANSWER_TIMEOUT):
             response = await send(request)
             if response.status != 200:
-                refusal = Reply(response.status, response.headers, await response.read())
-                raise ApiError.from_reply(refusal)
+                raise ApiError.from_reply(await Reply.read(response))
             return response
